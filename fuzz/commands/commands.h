@@ -1,0 +1,18 @@
+/* The commands, one file each. */
+#pragma once
+
+#include "fuzz/cli/options.h"
+
+ExitStatus command_run(const Options *options, GError **error);
+ExitStatus command_replay(const Options *options, GError **error);
+ExitStatus command_shrink(const Options *options, GError **error);
+ExitStatus command_generate(const Options *options, GError **error);
+ExitStatus command_fuzz(const Options *options, GError **error);
+ExitStatus command_cflags(const Options *options, GError **error);
+ExitStatus command_corpus_add(const Options *options, GError **error);
+ExitStatus command_corpus_minimize(const Options *options, GError **error);
+ExitStatus command_merge(const Options *options, GError **error);
+ExitStatus command_syscalls(const Options *options, GError **error);
+ExitStatus command_race(const Options *options, GError **error);
+ExitStatus command_sandbox(const Options *options, GError **error);
+ExitStatus command_doctor(const Options *options, GError **error);

@@ -1,0 +1,1 @@
+fuzz_sources += files()

@@ -1,0 +1,20 @@
+/* The results folder, and standard output. Every file is written by rename. */
+#pragma once
+
+#include "fuzz/report/summary.h"
+#include "prober/target/target.h"
+
+/* Makes the folder and proves that it can be written, before any time is spent. */
+bool results_prepare(const char *out, GError **error);
+
+/* Writes the finding's folder and sets `finding->folder`. Saving the same signature again keeps
+ * the simpler of the two shrunk sequences; nothing is deleted. */
+bool results_save_finding(const char *out, Finding *finding, GError **error);
+
+/* Writes summary.json and report.html, prints the summary in `options->format`, and returns the
+ * command's exit status. */
+ExitStatus results_finish(const Options *options, const Summary *summary, GError **error);
+
+/* A script of plain nginx, kill and curl that shows the finding, or NULL if its steps need more.
+ * The caller frees it. */
+char *repro_script(const Target *target, const Finding *finding);

@@ -1,0 +1,32 @@
+project('ngxfuzz', 'c', version: '0.1.0', license: 'BSD-2-Clause', meson_version: '>=0.61',
+        default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+add_project_arguments('-D_GNU_SOURCE', '-DNGXFUZZ_VERSION="@0@"'.format(meson.project_version()),
+                      language: 'c')
+
+compiler = meson.get_compiler('c')
+root = include_directories('.')
+
+# For the source alone, not the tests. CI turns them into errors.
+strict = ['-Wshadow', '-Wconversion', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes',
+          '-Wwrite-strings', '-Wundef', '-Wvla']
+if get_option('strict')
+  strict += '-Werror'
+endif
+
+glib = dependency('glib-2.0', version: '>=2.68', include_type: 'system')
+json = dependency('json-c', include_type: 'system')
+openssl = dependency('openssl', include_type: 'system')
+nghttp2 = dependency('libnghttp2', include_type: 'system')
+elfutils = [dependency('libdw', include_type: 'system'), dependency('libelf')]
+zlib = dependency('zlib')
+http_parser = compiler.find_library('http_parser')
+libm = compiler.find_library('m')
+
+subdir('model')
+subdir('oracles')
+subdir('prober')
+subdir('fuzz')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,23 @@
+/* Seeded swarm generation, and the mutations that a coverage-guided fuzzer applies. */
+#pragma once
+
+#include "model/sequence.h"
+#include "model/surface.h"
+
+typedef struct {
+    guint64 seed;
+    guint steps; /* exactly this many, or 0 to let the seed choose */
+    /* Printed steps that already found bugs need. Most sequences leave these out, so that one bug
+     * does not hide the next. NULL for none. */
+    const GPtrArray *avoid;
+} Recipe;
+
+/* The same surface and recipe give the same sequence. Every step in it applies. */
+Sequence *generate_sequence(const Surface *surface, const Recipe *recipe);
+
+/* The tour: short fixed sequences that a search runs first. Together they reach every route and
+ * every step kind, and try the orders that most often go wrong. Returns NULL past the last. */
+Sequence *generate_tour(const Surface *surface, guint index);
+
+Sequence *mutate_sequence(const Surface *surface, const Sequence *sequence, guint64 seed);
+Sequence *cross_sequences(const Sequence *first, const Sequence *second, guint64 seed);

@@ -1,0 +1,45 @@
+/* What came of one exchange with nginx. Plain data with no pointers. */
+#pragma once
+
+#include "model/step.h"
+
+typedef enum {
+    ENDING_OPEN,      /* still under way; at the end of a step, the reply never came */
+    ENDING_COMPLETE,  /* whole, by its own framing */
+    ENDING_REFUSED,   /* could not connect */
+    ENDING_EMPTY,     /* closed or reset before the first byte of a reply */
+    ENDING_CUT,       /* closed or reset inside the reply */
+    ENDING_TURNED,    /* HTTP/2 GOAWAY or REFUSED_STREAM: not processed, safe to send again */
+    ENDING_MALFORMED, /* not the protocol, or bytes past the reply's end */
+    ENDING_ENDLESS,   /* passed REPLY_BYTE_LIMIT */
+    ENDING_ABORTED,   /* the client gave up on purpose */
+} Ending;
+
+enum { REPLY_HEAD_SIZE = 2048, REPLY_SAMPLE_SIZE = 2048, REPLY_BYTE_LIMIT = 64 << 20 };
+
+typedef struct {
+    Ending ending;
+    guint status;       /* the final status; 0 with none, and on a stream listener */
+    bool framed;        /* a cut would have shown: it has a length, chunks or HTTP/2 frames */
+    bool goaway;        /* HTTP/2: GOAWAY was received */
+    bool closed;        /* nginx has closed or reset the connection */
+    gint64 date;        /* the Date header in seconds since the epoch, or 0 */
+    guint64 body_bytes; /* with chunking and gzip undone */
+    guint64 body_hash;  /* of those bytes, however they were split on the wire */
+    guint sample_length;
+    char head[REPLY_HEAD_SIZE];     /* "name: value\n" lines, names in lower case; a C string */
+    char sample[REPLY_SAMPLE_SIZE]; /* the start of the body */
+} Reply;
+
+/* What the built-in upstreams saw and did for one exchange. */
+typedef struct {
+    guint requests;      /* whole requests received */
+    guint whole_replies; /* replies sent whole and unharmed */
+    UpstreamFault fault; /* the fault that struck one of the replies, if any */
+    bool broken;         /* a reply was damaged in a way that its protocol lets nginx notice */
+    guint tries_allowed; /* how often the config lets nginx send one request; 0 if unknown */
+    guint64 body_bytes;  /* of the last reply, as it would be if whole */
+    guint64 body_hash;
+    guint64 upload_bytes; /* of the last request's body */
+    guint64 upload_hash;
+} UpstreamTrace;

@@ -1,0 +1,38 @@
+/* A list of steps, and its text format. */
+#pragma once
+
+#include "model/step.h"
+
+enum {
+    SEQUENCE_FORMAT = 1,
+    SEQUENCE_STEP_LIMIT = 1000000,
+    SEQUENCE_BYTE_LIMIT = 64 << 20,
+    SEQUENCE_LINE_LIMIT = 64 << 10,
+};
+
+typedef struct {
+    GPtrArray *steps; /* of Step, one reference each */
+    char *target;     /* the `target` line as written, or NULL */
+} Sequence;
+
+Sequence *sequence_new(void);
+Sequence *sequence_copy(const Sequence *sequence);
+void sequence_free(Sequence *sequence);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sequence, sequence_free)
+
+/* Takes a reference of its own. */
+void sequence_append(Sequence *sequence, const Step *step);
+guint sequence_length(const Sequence *sequence);
+const Step *sequence_step(const Sequence *sequence, guint index);
+KindSet sequence_kinds(const Sequence *sequence);
+
+/* The strict parser, for files that people wrote. Errors start with "NAME:LINE: ". */
+Sequence *sequence_parse(const char *text, gsize length, const char *name, GError **error);
+/* The lenient parser, for a fuzzer's bytes: drops each line that the strict one would refuse. */
+Sequence *sequence_parse_lenient(const char *text, gsize length);
+/* One step from one line; errors carry no position. */
+Step *step_parse(const char *line, GError **error);
+
+/* Canonical text, always printable ASCII. A step has no newline. The caller frees both. */
+char *step_print(const Step *step);
+char *sequence_print(const Sequence *sequence);

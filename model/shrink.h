@@ -1,0 +1,20 @@
+/* Shrinking as a state machine, so that the caller can try candidates on many servers at once. */
+#pragma once
+
+#include "model/sequence.h"
+
+typedef struct Shrinker Shrinker;
+
+Shrinker *shrinker_new(const Sequence *failing);
+void shrinker_free(Shrinker *shrinker);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shrinker, shrinker_free)
+
+/* Up to `most` candidates, each simpler than the best so far; none when shrinking is over. The
+ * array belongs to the shrinker and lasts until shrinker_report(). */
+const GPtrArray *shrinker_propose(Shrinker *shrinker, guint most);
+/* Says, for each candidate just proposed, whether it failed in the same way. */
+void shrinker_report(Shrinker *shrinker, const bool *failed);
+const Sequence *shrinker_best(const Shrinker *shrinker);
+
+/* The one total order: negative if `first` is simpler. Shorter is always simpler. */
+int sequence_compare(const Sequence *first, const Sequence *second);

@@ -1,0 +1,40 @@
+/* What the steps so far have made of the server: the state machine for reloads and upgrades. */
+#pragma once
+
+#include "model/sequence.h"
+
+typedef enum {
+    UPGRADE_NONE,
+    UPGRADE_BOTH,    /* after usr2: two masters, each with workers */
+    UPGRADE_WINCHED, /* after winch: the old master has no workers */
+} UpgradePhase;
+
+/* What one master must be running. The strings belong to the steps that set them. */
+typedef struct {
+    guint lineage;         /* 0 for the first master, and a new number for each usr2 */
+    guint marker;          /* the marker in the config that it last accepted */
+    guint generation_low;  /* accepted reloads since it started; signals sent together */
+    guint generation_high; /* coalesce, so a storm widens the range */
+    const char *conf;      /* NULL for the main config */
+} MasterState;
+
+typedef struct {
+    UpgradePhase upgrade;
+    MasterState master; /* the one in the pid file, which `hup` goes to */
+    MasterState old;    /* during an upgrade */
+    guint lineages;     /* upgrades started */
+    guint markers;      /* the newest marker: each hup and usr2 takes the next, rejected or not */
+    guint kills;
+    bool traffic;
+    bool has_clock;     /* the sequence has a clock step somewhere, so `trace` is skipped */
+    const char *locale; /* NULL until a locale step */
+    guint held_count;
+    guint8 held[CONNECTION_LIMIT]; /* HoldPhase of each open connection, else PHASE_NONE */
+} State;
+
+void state_init(State *state, const Sequence *sequence);
+/* A step that does not apply is skipped, so any subsequence of a sequence is valid. */
+bool state_allows(const State *state, const Step *step);
+void state_apply(State *state, const Step *step);
+/* No connection is held, no traffic runs and no upgrade is under way. */
+bool state_is_quiet(const State *state);

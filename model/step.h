@@ -1,0 +1,149 @@
+/* One step of a sequence. Steps are reference-counted and never change once they are shared. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    STEP_REQUEST,
+    STEP_HOLD,
+    STEP_FINISH,
+    STEP_ABORT,
+    STEP_HALFCLOSE,
+    STEP_SEND,
+    STEP_TRAFFIC,
+    STEP_HUP,
+    STEP_KILL,
+    STEP_USR2,
+    STEP_WINCH,
+    STEP_COMMIT,
+    STEP_ROLLBACK,
+    STEP_REOPEN,
+    STEP_CLOCK,
+    STEP_WAIT,
+    STEP_LOCALE,
+    STEP_UPSTREAM,
+    STEP_FAILALLOC,
+    STEP_TRACE,
+    STEP_KIND_COUNT
+} StepKind;
+
+/* A set of step kinds. KIND_CRASHPOINTS stands for `at=` on a kill or a reload. */
+typedef guint32 KindSet;
+#define KIND_BIT(kind) ((KindSet)1 << (kind))
+#define KIND_CRASHPOINTS KIND_BIT(STEP_KIND_COUNT)
+#define KINDS_DEFAULT ((KIND_CRASHPOINTS - 1) & ~KIND_BIT(STEP_FAILALLOC))
+
+/* PROTO_DEFAULT is HTTP/1.1, or HTTP/2 where the listener speaks nothing else. */
+typedef enum { PROTO_DEFAULT, PROTO_HTTP10, PROTO_HTTP11, PROTO_H2 } Proto;
+
+/* Ways to make nginx refuse a request. Each has a form in HTTP/1 and in HTTP/2. */
+typedef enum {
+    MALFORMED_NONE,
+    MALFORMED_LONG_URI,
+    MALFORMED_LONG_HEADER,
+    MALFORMED_MANY_HEADERS,
+    MALFORMED_BAD_HEADER,
+    MALFORMED_BAD_METHOD,
+    MALFORMED_BAD_URI,
+    MALFORMED_NO_HOST,
+    MALFORMED_BAD_LENGTH,
+    MALFORMED_TWO_LENGTHS,
+    MALFORMED_HUGE_LENGTH,
+    MALFORMED_SHORT_BODY,
+    MALFORMED_BAD_CHUNK,
+    MALFORMED_COUNT
+} Malformed;
+
+/* Headers choose the rest of HTTP: "Transfer-Encoding: chunked" frames the body in chunks,
+ * "Expect: 100-continue" waits for the interim reply, and "Upgrade: websocket" opens a tunnel.
+ * On a stream listener only the body matters; with none, the method and path are the payload. */
+typedef struct {
+    char *method;
+    char *path;
+    char *host;         /* NULL: the listener's default server */
+    char *listen;       /* NULL: the first listener that serves `host` */
+    GPtrArray *headers; /* of "Name: value"; never NULL */
+    gint64 body;        /* length of a generated body, or -1 */
+    GBytes *data;       /* the body itself, or NULL */
+    Malformed malformed;
+    Proto proto;
+    guint expect; /* status, or 0 */
+} Request;
+
+typedef enum {
+    PHASE_NONE, /* not held: run to the end */
+    PHASE_SILENT,
+    PHASE_HEAD,
+    PHASE_UPLOAD,
+    PHASE_UPSTREAM,
+    PHASE_DOWNLOAD,
+    PHASE_IDLE,
+    PHASE_COUNT
+} HoldPhase;
+
+typedef enum { BROKEN_NONE, BROKEN_SYNTAX, BROKEN_ZONE, BROKEN_BIND } Breakage;
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_REFUSE,
+    FAULT_RESET,
+    FAULT_CLOSE,
+    FAULT_TRUNCATE,
+    FAULT_OVERRUN,
+    FAULT_DRIP,
+    FAULT_PAUSE,
+    FAULT_STALL,
+    FAULT_GARBAGE,
+    FAULT_COUNT
+} UpstreamFault;
+
+enum { CONNECTION_LIMIT = 1024 };
+
+typedef struct {
+    StepKind kind;
+    guint line;          /* in the file that it came from, or 0; no part of its identity */
+    Request *request;    /* request, hold, trace */
+    guint connection;    /* hold, finish, abort, halfclose, send; below CONNECTION_LIMIT */
+    HoldPhase phase;     /* hold */
+    GBytes *bytes;       /* send */
+    guint times;         /* request, hup; at least 1 for every kind */
+    guint count;         /* trace: requests; failalloc: which allocation, from 1 */
+    bool on;             /* traffic */
+    bool nowait;         /* hup, kill, usr2 */
+    Breakage broken;     /* hup */
+    char *conf;          /* hup: an alternative config's file name; NULL is the main config */
+    char *at;            /* hup, kill: a point, or NULL */
+    guint worker;        /* kill: counted from 0 and wrapped around the workers that live */
+    gint64 seconds;      /* clock */
+    gint64 milliseconds; /* wait */
+    char *locale;        /* locale */
+    UpstreamFault fault; /* upstream */
+    gint64 after;        /* upstream: bytes of the reply before the fault, or -1 */
+} Step;
+
+Request *request_new(const char *method, const char *path);
+Request *request_copy(const Request *request);
+void request_free(Request *request);
+/* The value of the first header with this name, in any ASCII case, or NULL. */
+const char *request_header(const Request *request, const char *name);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
+
+/* A step with every argument at its default. */
+Step *step_new(StepKind kind);
+/* A deep copy, which the caller may change until it shares it. */
+Step *step_copy(const Step *step);
+Step *step_ref(const Step *step);
+void step_unref(Step *step);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Step, step_unref)
+
+/* The words of the text format. */
+const char *step_kind_name(StepKind kind);
+const char *hold_phase_name(HoldPhase phase);
+const char *upstream_fault_name(UpstreamFault fault);
+const char *malformed_name(Malformed malformed);
+
+/* Parses a comma-separated list as --with and --without take it, "crashpoints" included. */
+bool kind_set_parse(const char *names, KindSet *set, GError **error);
+/* One line of syntax and one of meaning for each kind, for --help. The caller frees it. */
+char *step_kinds_help(void);

@@ -1,0 +1,39 @@
+/* What there is to fuzz in one target: all that the generator knows about it. */
+#pragma once
+
+#include "model/step.h"
+
+/* One way to reach one location, or one stream server. */
+typedef struct {
+    char *name;       /* for people, and unique: "example.com:80 location /api/" */
+    Request *request; /* a plain request that reaches it; `host` and `listen` only if needed */
+    GStrv methods;    /* those that the config gives a meaning to here */
+    GStrv paths;      /* more paths that reach it, such as files of boundary sizes */
+    GStrv headers;    /* "Name: value" lines that its directives suggest */
+    GStrv arguments;  /* "name=value" pairs that its directives suggest */
+    guint listener;   /* index among the main config's listeners */
+    bool http1;
+    bool h2;
+    bool stream;      /* not HTTP at all */
+    bool proxied;     /* passes to a built-in upstream */
+    bool from_module; /* uses a directive that stock nginx lacks */
+    bool hinted;      /* from the target file */
+} Route;
+
+typedef struct {
+    GPtrArray *routes;    /* of Route */
+    GPtrArray *words;     /* of char *: the config's words, for a dictionary */
+    GPtrArray *alt_confs; /* of char *: file names for `hup conf=` */
+    GPtrArray *locales;   /* of char *: names for `locale`, besides C */
+    GPtrArray *points;    /* of char *: points for `at=` */
+    guint workers;
+    bool can_break_zone;
+    bool can_break_bind;
+    KindSet kinds; /* the step kinds to use */
+} Surface;
+
+/* The lists start empty and are never NULL. */
+Route *route_new(const char *name, const char *path);
+Surface *surface_new(void);
+void surface_free(Surface *surface);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surface, surface_free)

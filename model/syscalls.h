@@ -1,0 +1,31 @@
+/* Syscall counts of one worker, and the baseline that they are judged against. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum { SYSCALL_LIMIT = 128 };
+
+typedef struct {
+    char name[32];
+    guint calls;
+    guint errors;
+} SyscallCount;
+
+typedef struct {
+    bool captured;   /* strace attached, and its table was read whole */
+    guint responses; /* that the traced worker served */
+    guint length;
+    SyscallCount counts[SYSCALL_LIMIT];
+} SyscallCapture;
+
+typedef struct Baseline Baseline;
+
+/* Errors start with "NAME:LINE: ". */
+Baseline *baseline_parse(const char *text, gsize length, const char *name, GError **error);
+void baseline_free(Baseline *baseline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Baseline, baseline_free)
+
+/* The text of a baseline that allows these captures and libc's near neighbours of what they saw,
+ * with room in each budget. The caller frees it. */
+char *baseline_record(const SyscallCapture *captures, guint count);

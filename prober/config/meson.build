@@ -1,0 +1,1 @@
+prober_sources += files()

@@ -1,0 +1,15 @@
+/* Locales, built on demand with localedef into a cache and checked by their effect. */
+#pragma once
+
+#include "prober/sandbox/sandbox.h"
+
+/* Makes the folders that hold locales visible inside the sandbox, those built later included. */
+void locales_add_to_plan(SandboxPlan *plan);
+/* The value of LOCPATH for nginx. It belongs to this module. */
+const char *locales_search_path(bool isolated);
+
+/* Call outside the sandbox, from any number of processes at once. Fast once the locale is cached.
+ * The error says what to install. */
+bool locales_provide(const char *name, GError **error);
+/* Whether `name` is cached or could be built, without building it. */
+bool locales_can_provide(const char *name, GError **error);

@@ -1,0 +1,21 @@
+subdir('agent')
+
+# Meson cannot see what the assembler includes. A header made from each embedded file, and named
+# among the sources, has the file built first and its user rebuilt when it changes.
+stamp = [find_program('sh'), '-c', 'echo "/* $(cat "$@" | cksum) */"', 'stamp', '@INPUT@']
+embed_args = ['-Wa,-I' + meson.project_source_root(), '-Wa,-I' + meson.project_build_root()]
+
+prober_sources = files('embed.c')
+prober_sources += custom_target(input: agent, output: 'agent-stamp.h', command: stamp, capture: true)
+subdir('config')
+subdir('host')
+subdir('net')
+subdir('sandbox')
+subdir('server')
+subdir('target')
+
+prober_needs = [model, json, openssl, nghttp2, elfutils, zlib, http_parser]
+prober = declare_dependency(
+  link_with: static_library('prober', prober_sources, c_args: strict + embed_args,
+                            dependencies: prober_needs),
+  dependencies: prober_needs)

@@ -1,0 +1,23 @@
+/* The one event loop that clients and built-in upstreams share. It has no thread and no clock of
+ * its own: nothing moves between calls, so the caller decides what is in flight when. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct NetLoop NetLoop;
+
+/* Sets up what is slow to set up, such as OpenSSL, once before the forks that use it. */
+void net_preload(void);
+
+NetLoop *net_loop_new(GError **error);
+void net_loop_free(NetLoop *loop);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NetLoop, net_loop_free)
+
+/* Waits up to `microseconds` for a ready socket, then does a bounded amount of work. Returns
+ * whether anything moved. */
+bool net_loop_pump(NetLoop *loop, gint64 microseconds);
+
+/* Sends delayed acknowledgements now, and says whether the kernel still holds bytes that will
+ * move by themselves. While it does, an idle nginx is not yet waiting for a timer. */
+bool net_loop_flush(NetLoop *loop);

@@ -1,0 +1,38 @@
+/* Built-in servers for everything that nginx connects to, with faults and a journal. A healthy
+ * reply depends on the request alone: not on the peer, the time or what came before. */
+#pragma once
+
+#include "model/reply.h"
+#include "prober/net/endpoint.h"
+#include "prober/net/loop.h"
+
+typedef struct Upstreams Upstreams;
+
+/* Listens for each Upstream in `endpoints`, which must outlive the result. */
+Upstreams *upstreams_start(NetLoop *loop, const GPtrArray *endpoints,
+                           const Credentials *credentials, GError **error);
+void upstreams_free(Upstreams *upstreams);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Upstreams, upstreams_free)
+
+/* Requests that arrive from now on belong to `exchange`, and are written into `trace`, which must
+ * last until upstreams_forget(). The caller lets one exchange move at a time, so nginx's requests
+ * need no tag. With `hold`, their replies wait for upstreams_release(). NULL: they are nobody's. */
+void upstreams_attend(Upstreams *upstreams, UpstreamTrace *trace, bool hold);
+void upstreams_release(Upstreams *upstreams, const UpstreamTrace *trace);
+void upstreams_forget(Upstreams *upstreams, const UpstreamTrace *trace);
+
+/* The next reply suffers `fault`, after that many bytes of it (-1: a point that suits the fault).
+ */
+void upstreams_arm(Upstreams *upstreams, UpstreamFault fault, gint64 after);
+
+/* Dripping and paused replies move by nginx's clock, in milliseconds, which only the caller knows.
+ * The deadline is when the next is due, or -1. */
+void upstreams_set_time(Upstreams *upstreams, gint64 now);
+gint64 upstreams_deadline(const Upstreams *upstreams);
+
+/* Requests whose reply is held, paused, dripping, stalled or unsent, on connections still open. */
+guint upstreams_pending(const Upstreams *upstreams);
+/* Requests received so far by the endpoint with this index. */
+guint upstreams_reached(const Upstreams *upstreams, guint index);
+/* The newest entries of the journal, a line each. The caller frees it. */
+char *upstreams_journal(const Upstreams *upstreams);

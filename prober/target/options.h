@@ -1,0 +1,59 @@
+/* Everything that names a target, from flags and from a target file. */
+#pragma once
+
+#include "model/step.h"
+#include "prober/sandbox/sandbox.h"
+
+typedef enum { TIMING_UNSET, TIMING_FAST, TIMING_REAL } Timing;
+
+/* A user's rule about the reply to one request. */
+typedef struct {
+    char *name;
+    Request *request;
+    guint status;     /* 0: any */
+    GRegex *header;   /* must match a "name: value" line; may be NULL */
+    GRegex *body;     /* may be NULL */
+    KindSet survives; /* events across which the captured value (group 1) must last */
+    bool counter;     /* the value is a number that may grow but not fall; else it must be equal */
+} Invariant;
+
+/* Paths are absolute. Any pointer may be NULL, which means the default. */
+typedef struct {
+    char *nginx;
+    char *conf;
+    char *prefix;
+    char *upgrade_to;
+    char *syscalls;
+    GStrv modules;
+    GStrv directives;
+    GStrv alt_confs;
+    GStrv env;
+    GStrv known;
+    guint workers; /* 0: the config's */
+    Timing timing;
+    bool strict;
+    SandboxRules rules;
+    /* These come from a target file only. */
+    GPtrArray *hints;       /* of Request */
+    GPtrArray *invariants;  /* of Invariant */
+    GPtrArray *allowed_log; /* of GRegex */
+    GPtrArray *helpers;     /* of Helper */
+} TargetOptions;
+
+/* A command started inside the sandbox in place of the built-in upstream at `listen`. */
+typedef struct {
+    GStrv command;
+    char *listen; /* "127.0.0.1:6379" or "unix:/run/php.sock" */
+} Helper;
+
+/* The four arrays start empty, never NULL. */
+TargetOptions *target_options_new(void);
+TargetOptions *target_options_copy(const TargetOptions *options);
+void target_options_free(TargetOptions *options);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetOptions, target_options_free)
+
+/* Fills in from a target file what `options` leaves unset, so flags win; lists are joined. Paths
+ * in the file are relative to it. */
+bool target_options_load(TargetOptions *options, const char *path, GError **error);
+/* The text of a target file that gives the same options from any folder. The caller frees it. */
+char *target_options_print(const TargetOptions *options);

@@ -1,0 +1,60 @@
+/* A target made ready to run: the binary, its configs as read, and a sandbox plan that supplies
+ * what they lack. Read-only once prepared, and shared with the jobs by fork. */
+#pragma once
+
+#include "model/surface.h"
+#include "prober/net/endpoint.h"
+#include "prober/target/options.h"
+
+typedef struct {
+    char *path;    /* absolute */
+    char *product; /* "nginx", "Angie", "openresty" */
+    char *version; /* "1.22.1" */
+    char *configure_arguments;
+    bool sanitized; /* built with AddressSanitizer, or loading a module that is */
+} Binary;
+
+typedef struct ConfigText ConfigText;
+
+/* One config: the main one, or an alternative to reload into. */
+typedef struct {
+    char *name;           /* its file name, for `hup conf=` */
+    GPtrArray *listeners; /* of Listener */
+    GPtrArray *zones;     /* of char *: the shared zones that it declares */
+    guint workers;
+    bool has_http;
+    gint64 shutdown_timeout_ms; /* worker_shutdown_timeout, or 0 */
+    gint64 shortest_timeout_ms; /* the shortest time after which nginx may give up on a client or
+                                   an upstream that makes no progress, defaults included */
+    ConfigText *text;
+} Config;
+
+typedef struct {
+    TargetOptions *options;
+    Binary binary;
+    GPtrArray *configs;      /* of Config; the main one is first */
+    GPtrArray *upstreams;    /* of Upstream: the built-in servers that any of the configs needs */
+    GPtrArray *modules;      /* of char *: paths of the dynamic modules that they load */
+    Surface *surface;        /* routes, words, alt_confs, workers and can_break_* are filled in */
+    Credentials credentials; /* for built-in upstreams, and for listeners that ask for one */
+    SandboxPlan *plan;
+    GPtrArray *stand_ins; /* of char *: what was supplied or changed, a line each */
+    GPtrArray *warnings;  /* of char * */
+    bool embedded;        /* no config was given */
+    guint64 memory_bytes; /* an estimate for one server in mid-upgrade, zones included */
+} Target;
+
+/* Fails with nginx's own message, or says what cannot be supplied and what to do. */
+Target *target_prepare(const TargetOptions *options, GError **error);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* NULL names the main config. Returns NULL for an unknown name. */
+const Config *target_config(const Target *target, const char *name);
+/* The listener that a request goes to, or NULL if it names one that the config lacks. */
+const Listener *config_listener(const Config *config, const Request *request);
+/* The index of the surface's route that nginx would choose for a request, or -1. */
+int target_route(const Target *target, const Request *request);
+/* Where a helper's `listen` is, inside the sandbox. */
+bool target_helper_address(const Target *target, const Helper *helper, Address *address,
+                           GError **error);

@@ -1,0 +1,7 @@
+# Each folder builds GLib test programs and registers them with test(..., protocol: 'tap').
+subdir('host')
+subdir('model')
+subdir('net')
+subdir('report')
+subdir('sandbox')
+subdir('target')
