@@ -7,14 +7,18 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 
-/* The whole file as UTF-8 with no byte-order mark (UTF-16 is converted), NUL-terminated. A file
- * over `limit` bytes is refused unread. The caller frees it. */
+/* The whole file as UTF-8 with no byte-order mark (UTF-16 and Windows-1252 are converted),
+ * NUL-terminated. A file over `limit` bytes is refused unread. `length` may be NULL. The caller
+ * frees it. */
 char *file_read_text(const char *path, gsize limit, gsize *length, GError **error);
 /* JSON as people write it, with comments and trailing commas. Errors name the line. */
 json_object *file_read_json(const char *path, GError **error);
 /* Refuses a key of `object` that is not among the NULL-terminated `keys`, with a suggestion. */
 bool json_check_keys(const char *path, json_object *object, const char *const *keys,
                      GError **error);
+/* "PATH:LINE" for a key of an object that file_read_json() gave. The caller frees it. */
+char *json_key_place(const char *path, json_object *object, const char *key);
 Sequence *file_read_sequence(const char *path, GError **error);
-/* By rename, so that a failure leaves the earlier file whole. A negative length means a string. */
+/* By rename, so that a failure leaves the earlier file whole. A negative length means a string.
+ * A device or a pipe, such as /dev/stdout, is written in place. */
 bool file_write(const char *path, const char *content, gssize length, GError **error);

@@ -1,1 +1,1 @@
-prober_sources += files()
+prober_sources += files('files.c', 'json_file.c')

@@ -1,1 +1,1 @@
-prober_sources += files()
+prober_sources += files('options.c', 'options_load.c', 'options_print.c')

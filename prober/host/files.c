@@ -1,0 +1,170 @@
+/* Reads text as people's editors save it, and replaces files whole. */
+#include "prober/host/files.h"
+
+#include "model/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool refuse_errno(GError **error, const char *path)
+{
+    return fail(error, ERROR_INPUT, "cannot read %s: %s", path, g_strerror(errno));
+}
+
+static bool refuse_size(GError **error, const char *path, gsize limit)
+{
+    const bool large = limit >= 1 << 20;
+    return fail(error, ERROR_INPUT, "%s: the file is over the limit of %zu %s", path,
+                large ? limit >> 20 : limit, large ? "MB" : "bytes");
+}
+
+/* A pipe or a device has no size, so the limit also holds while reading. */
+static bool read_all(int descriptor, const char *path, gsize limit, GString *text, GError **error)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) < 0)
+        return refuse_errno(error, path);
+    if (S_ISREG(status.st_mode) && (guint64)status.st_size > limit)
+        return refuse_size(error, path, limit);
+    while (text->len <= limit) {
+        char chunk[1 << 16];
+        const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk));
+        if (got <= 0)
+            return got == 0 || refuse_errno(error, path);
+        g_string_append_len(text, chunk, got);
+    }
+    return refuse_size(error, path, limit);
+}
+
+/* NULL means that the bytes stay as they are. */
+static const char *foreign_encoding(const GString *text)
+{
+    const guchar *bytes = (const guchar *)text->str;
+    if (text->len >= 2 && bytes[0] == 0xff && bytes[1] == 0xfe)
+        return "UTF-16LE";
+    if (text->len >= 2 && bytes[0] == 0xfe && bytes[1] == 0xff)
+        return "UTF-16BE";
+    if (text->len >= 4 && text->len % 2 == 0) {
+        if (bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
+            return "UTF-16LE";
+        if (!bytes[0] && bytes[1] && !bytes[2] && bytes[3])
+            return "UTF-16BE";
+    }
+    return NULL;
+}
+
+static bool convert(GString *text, const char *encoding)
+{
+    gsize length = 0;
+    g_autofree char *converted =
+        g_convert(text->str, (gssize)text->len, "UTF-8", encoding, NULL, &length, NULL);
+    if (!converted)
+        return false;
+    g_string_append_len(g_string_truncate(text, 0), converted, (gssize)length);
+    return true;
+}
+
+static bool decode(GString *text, const char *path, GError **error)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    const char *encoding = foreign_encoding(text);
+    if (encoding && !convert(text, encoding))
+        return fail(error, ERROR_INPUT, "%s: the file is not valid %s; save it as UTF-8", path,
+                    encoding);
+    if (g_str_has_prefix(text->str, mark))
+        g_string_erase(text, 0, sizeof mark - 1);
+    /* Text that is not UTF-8 is what Windows calls ANSI. Binary is left for the parser to name. */
+    else if (strlen(text->str) == text->len && !g_utf8_validate(text->str, -1, NULL))
+        convert(text, "WINDOWS-1252");
+    return true;
+}
+
+char *file_read_text(const char *path, gsize limit, gsize *length, GError **error)
+{
+    const int descriptor = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    if (descriptor < 0) {
+        refuse_errno(error, path);
+        return NULL;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    const bool whole = read_all(descriptor, path, limit, text, error);
+    close(descriptor);
+    if (!whole || !decode(text, path, error))
+        return NULL;
+    if (length)
+        *length = text->len;
+    return g_string_free(g_steal_pointer(&text), false);
+}
+
+Sequence *file_read_sequence(const char *path, GError **error)
+{
+    gsize length = 0;
+    g_autofree char *text = file_read_text(path, SEQUENCE_BYTE_LIMIT, &length, error);
+    return text ? sequence_parse(text, length, path, error) : NULL;
+}
+
+/* Closes the descriptor either way, and leaves the first failure's cause in errno. */
+static bool write_and_close(int descriptor, const char *content, gsize length)
+{
+    while (length > 0) {
+        const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, content, length));
+        if (written <= 0) {
+            const int cause = written < 0 ? errno : ENOSPC;
+            close(descriptor);
+            errno = cause;
+            return false;
+        }
+        content += written;
+        length -= (gsize)written;
+    }
+    return close(descriptor) == 0;
+}
+
+static bool replace(const char *path, const char *content, gsize length)
+{
+    /* Through a link, it is the file that is replaced and not the link. */
+    g_autofree char *real = realpath(path, NULL);
+    const char *place = real ? real : path;
+    g_autofree char *folder = g_path_get_dirname(place);
+    g_autofree char *draft = g_build_filename(folder, ".ngxfuzz-XXXXXX", NULL);
+    const int descriptor = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return false;
+    struct stat earlier;
+    if (real && stat(real, &earlier) == 0)
+        fchmod(descriptor, earlier.st_mode & ACCESSPERMS);
+    if (write_and_close(descriptor, content, length) && rename(draft, place) == 0)
+        return true;
+    const int cause = errno;
+    unlink(draft);
+    errno = cause;
+    return false;
+}
+
+/* A rename over /dev/null or /dev/stdout would destroy it. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return g_str_has_prefix(path, "/dev/std") || g_str_has_prefix(path, "/dev/fd/") ||
+           g_str_has_prefix(path, "/proc/self/fd/") ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+static bool append(const char *path, const char *content, gsize length)
+{
+    const int descriptor =
+        (int)TEMP_FAILURE_RETRY(open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
+    return descriptor >= 0 && write_and_close(descriptor, content, length);
+}
+
+bool file_write(const char *path, const char *content, gssize length, GError **error)
+{
+    const gsize size = length < 0 ? strlen(content) : (gsize)length;
+    const bool written = (is_stream(path) ? append : replace)(path, content, size);
+    return written || fail_errno(error, "cannot write %s", path);
+}

@@ -1,0 +1,144 @@
+/* The options that name a target: their table, lifetime and precedence. */
+#include "prober/target/option_keys.h"
+
+#define AT(field) offsetof(TargetOptions, field)
+
+const OptionKey option_keys[] = {
+    {"nginx", NULL, KEY_PROGRAM, AT(nginx)},
+    {"conf", "config", KEY_PATH, AT(conf)},
+    {"prefix", NULL, KEY_PATH, AT(prefix)},
+    {"modules", "module", KEY_PATHS, AT(modules)},
+    {"directives", "directive", KEY_TEXTS, AT(directives)},
+    {"alt_confs", "alt_conf", KEY_PATHS, AT(alt_confs)},
+    {"upgrade_to", NULL, KEY_PROGRAM, AT(upgrade_to)},
+    {"workers", NULL, KEY_WORKERS, AT(workers)},
+    {"env", NULL, KEY_ENVIRONMENT, AT(env)},
+    {"timing", NULL, KEY_TIMING, AT(timing)},
+    {"syscalls", NULL, KEY_PATH, AT(syscalls)},
+    {"known", NULL, KEY_PATHS, AT(known)},
+    {"strict", NULL, KEY_SWITCH, AT(strict)},
+    {"allow_write", NULL, KEY_PATHS, AT(rules.allow_write)},
+    {"deny_write", NULL, KEY_PATHS, AT(rules.deny_write)},
+    {"deny_read", NULL, KEY_PATHS, AT(rules.deny_read)},
+    {"binds", "bind", KEY_BINDS, AT(rules.binds)},
+    {"no_hold_links", NULL, KEY_SWITCH, AT(rules.no_hold_links)},
+    {"no_sandbox", NULL, KEY_SWITCH, AT(rules.on_host)},
+    {NULL, NULL, KEY_PATH, 0},
+};
+
+const char *const timing_names[] = {[TIMING_FAST] = "fast", [TIMING_REAL] = "real"};
+
+static void invariant_free(gpointer data)
+{
+    Invariant *invariant = data;
+    g_free(invariant->name);
+    g_clear_pointer(&invariant->request, request_free);
+    g_clear_pointer(&invariant->header, g_regex_unref);
+    g_clear_pointer(&invariant->body, g_regex_unref);
+    g_free(invariant);
+}
+
+static gpointer invariant_copy(gconstpointer data, G_GNUC_UNUSED gpointer unused)
+{
+    Invariant *copy = g_memdup2(data, sizeof *copy);
+    copy->name = g_strdup(copy->name);
+    copy->request = request_copy(copy->request);
+    if (copy->header)
+        g_regex_ref(copy->header);
+    if (copy->body)
+        g_regex_ref(copy->body);
+    return copy;
+}
+
+static void helper_free(gpointer data)
+{
+    Helper *helper = data;
+    g_strfreev(helper->command);
+    g_free(helper->listen);
+    g_free(helper);
+}
+
+static gpointer helper_copy(gconstpointer data, G_GNUC_UNUSED gpointer unused)
+{
+    Helper *copy = g_memdup2(data, sizeof *copy);
+    copy->command = g_strdupv(copy->command);
+    copy->listen = g_strdup(copy->listen);
+    return copy;
+}
+
+static gpointer hint_copy(gconstpointer data, G_GNUC_UNUSED gpointer unused)
+{
+    return request_copy(data);
+}
+
+static gpointer pattern_copy(gconstpointer data, G_GNUC_UNUSED gpointer unused)
+{
+    return g_regex_ref((GRegex *)data);
+}
+
+TargetOptions *target_options_new(void)
+{
+    TargetOptions *options = g_new0(TargetOptions, 1);
+    options->hints = g_ptr_array_new_with_free_func((GDestroyNotify)request_free);
+    options->invariants = g_ptr_array_new_with_free_func(invariant_free);
+    options->allowed_log = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    options->helpers = g_ptr_array_new_with_free_func(helper_free);
+    return options;
+}
+
+void target_options_free(TargetOptions *options)
+{
+    if (!options)
+        return;
+    for (const OptionKey *key = option_keys; key->name; key++) {
+        if (key_is_string(key))
+            g_free(OPTION_FIELD(char *, options, key));
+        else if (key_is_list(key))
+            g_strfreev(OPTION_FIELD(GStrv, options, key));
+    }
+    g_ptr_array_unref(options->hints);
+    g_ptr_array_unref(options->invariants);
+    g_ptr_array_unref(options->allowed_log);
+    g_ptr_array_unref(options->helpers);
+    g_free(options);
+}
+
+static void prepend(GStrv *list, GStrv first)
+{
+    if (!first)
+        return;
+    g_autoptr(GStrvBuilder) joined = g_strv_builder_new();
+    for (char **item = first; *item; item++)
+        g_strv_builder_add(joined, *item);
+    for (char **item = *list; item && *item; item++)
+        g_strv_builder_add(joined, *item);
+    g_strfreev(*list);
+    *list = g_strv_builder_end(joined);
+}
+
+void target_options_underlay(TargetOptions *options, const TargetOptions *lower)
+{
+    for (const OptionKey *key = option_keys; key->name; key++) {
+        if (key_is_string(key) && !OPTION_FIELD(char *, options, key))
+            OPTION_FIELD(char *, options, key) = g_strdup(OPTION_FIELD(char *, lower, key));
+        else if (key_is_list(key))
+            prepend(&OPTION_FIELD(GStrv, options, key), OPTION_FIELD(GStrv, lower, key));
+        else if (key->type == KEY_SWITCH && OPTION_FIELD(bool, lower, key))
+            OPTION_FIELD(bool, options, key) = true;
+    }
+    if (!options->workers)
+        options->workers = lower->workers;
+    if (options->timing == TIMING_UNSET)
+        options->timing = lower->timing;
+    g_ptr_array_extend(options->hints, lower->hints, hint_copy, NULL);
+    g_ptr_array_extend(options->invariants, lower->invariants, invariant_copy, NULL);
+    g_ptr_array_extend(options->allowed_log, lower->allowed_log, pattern_copy, NULL);
+    g_ptr_array_extend(options->helpers, lower->helpers, helper_copy, NULL);
+}
+
+TargetOptions *target_options_copy(const TargetOptions *options)
+{
+    TargetOptions *copy = target_options_new();
+    target_options_underlay(copy, options);
+    return copy;
+}
