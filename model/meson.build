@@ -1,6 +1,17 @@
 model_sources = files(
+  'arguments.c',
   'error.c',
+  'help.c',
+  'kinds.c',
+  'parse.c',
+  'parse_step.c',
+  'print.c',
+  'sequence.c',
+  'state.c',
+  'step.c',
   'suggest.c',
+  'surface.c',
+  'text.c',
 )
 
 model = declare_dependency(

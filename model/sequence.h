@@ -20,10 +20,14 @@ Sequence *sequence_copy(const Sequence *sequence);
 void sequence_free(Sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sequence, sequence_free)
 
-/* Takes a reference of its own. */
+/* A sequence takes a reference of its own to each step. */
 void sequence_append(Sequence *sequence, const Step *step);
+void sequence_insert(Sequence *sequence, guint index, const Step *step);
+void sequence_replace(Sequence *sequence, guint index, const Step *step);
+void sequence_remove(Sequence *sequence, guint index, guint count);
 guint sequence_length(const Sequence *sequence);
 const Step *sequence_step(const Sequence *sequence, guint index);
+/* With KIND_CRASHPOINTS if any step has a point. */
 KindSet sequence_kinds(const Sequence *sequence);
 
 /* The strict parser, for files that people wrote. Errors start with "NAME:LINE: ". */

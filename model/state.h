@@ -38,3 +38,6 @@ bool state_allows(const State *state, const Step *step);
 void state_apply(State *state, const Step *step);
 /* No connection is held, no traffic runs and no upgrade is under way. */
 bool state_is_quiet(const State *state);
+
+/* A copy that does the same, and in which every step applies. */
+Sequence *sequence_without_skipped(const Sequence *sequence);

@@ -100,6 +100,16 @@ typedef enum {
 
 enum { CONNECTION_LIMIT = 1024 };
 
+/* The largest numbers that a step may hold. */
+enum {
+    TIMES_LIMIT = 100000,
+    BODY_LIMIT = 64 << 20,
+    WORKER_NUMBER_LIMIT = 1023,
+    ALLOCATION_LIMIT = 10000000,
+    WAIT_STEP_LIMIT = 366 * 86400, /* seconds */
+    CLOCK_STEP_LIMIT = 10 * WAIT_STEP_LIMIT,
+};
+
 typedef struct {
     StepKind kind;
     guint line;          /* in the file that it came from, or 0; no part of its identity */

@@ -32,8 +32,11 @@ typedef struct {
     KindSet kinds; /* the step kinds to use */
 } Surface;
 
-/* The lists start empty and are never NULL. */
+/* The lists start empty and are never NULL; each owns what is in it. A new route is a GET over
+ * HTTP/1, and a new surface has one worker and the default kinds. */
 Route *route_new(const char *name, const char *path);
+/* For a route that no surface has taken. */
+void route_free(Route *route);
 Surface *surface_new(void);
 void surface_free(Surface *surface);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Surface, surface_free)

@@ -1,0 +1,239 @@
+/* The table of arguments, and access to a step's fields through it. */
+#include "model/arguments.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+enum { LOCALE_NAME_LIMIT = 64, OFFSET_DIGIT_LIMIT = 16 };
+
+static bool is_made_of(const char *text, const char *alphabet)
+{
+    return *text && !text[strspn(text, alphabet)];
+}
+
+static bool is_filled(const char *text)
+{
+    return *text != '\0';
+}
+
+static bool is_method(const char *text)
+{
+    return is_made_of(text, LETTERS DIGITS "!#$%&'*+-.^_`|~");
+}
+
+static bool is_path(const char *text)
+{
+    return *text == '/' || g_str_equal(text, "*") || strstr(text, "://");
+}
+
+static bool is_header(const char *text)
+{
+    return *text && strchr(text + 1, ':');
+}
+
+/* A locale's name becomes the name of a folder. */
+static bool is_locale(const char *text)
+{
+    return g_ascii_isalpha(*text) && is_made_of(text, LETTERS DIGITS "_.@-") &&
+           strlen(text) <= LOCALE_NAME_LIMIT;
+}
+
+static bool is_point(const char *text)
+{
+    const char *rest = text + strspn(text, LETTERS DIGITS "_.$");
+
+    if (rest == text || g_ascii_isdigit(*text))
+        return false;
+    if (g_str_has_prefix(rest, "+0x"))
+        return is_made_of(rest + 3, DIGITS "abcdefABCDEF") &&
+               strlen(rest + 3) <= OFFSET_DIGIT_LIMIT;
+    return !*rest || g_str_equal(rest, ":ret");
+}
+
+static const char *const phases[] = {"none",     "silent",   "head", "upload",
+                                     "upstream", "download", "idle", NULL};
+static const char *const malformations[] = {
+    "none",    "long-uri",   "long-header", "many-headers", "bad-header", "bad-method", "bad-uri",
+    "no-host", "bad-length", "two-lengths", "huge-length",  "short-body", "bad-chunk",  NULL};
+static const char *const protocols[] = {"default", "http/1.0", "http/1.1", "h2", NULL};
+static const char *const switches[] = {"off", "on", NULL};
+static const char *const breakages[] = {"none", "syntax", "zone", "bind", NULL};
+static const char *const faults[] = {"none", "refuse", "reset", "close",   "truncate", "overrun",
+                                     "drip", "pause",  "stall", "garbage", NULL};
+G_STATIC_ASSERT(G_N_ELEMENTS(phases) == PHASE_COUNT + 1);
+G_STATIC_ASSERT(G_N_ELEMENTS(malformations) == MALFORMED_COUNT + 1);
+G_STATIC_ASSERT(G_N_ELEMENTS(faults) == FAULT_COUNT + 1);
+
+#define FIELD(type, field) .offset = offsetof(type, field), .size = sizeof(((type *)0)->field)
+#define STEP(field) FIELD(Step, field)
+#define REQUEST(field) .in_request = true, FIELD(Request, field)
+#define RANGE(low, high) .least = (low), .most = (high)
+#define CHOICES(list, first) .words = (list), RANGE(first, G_N_ELEMENTS(list) - 2)
+
+static const Argument arguments[ARG_COUNT] = {
+    [ARG_CONNECTION] = {"connection", "N", VALUE_NUMBER, STEP(connection),
+                        RANGE(0, CONNECTION_LIMIT - 1)},
+    [ARG_PHASE] = {"phase", "PHASE", VALUE_CHOICE, STEP(phase), CHOICES(phases, 1)},
+    [ARG_METHOD] = {"method", "METHOD", VALUE_TEXT, REQUEST(method), .accepts = is_method,
+                    .rule = "a word such as GET"},
+    [ARG_PATH] = {"path", "PATH", VALUE_TEXT, REQUEST(path), .accepts = is_path,
+                  .rule = "/PATH, a whole URL or *"},
+    [ARG_HOST] = {"host", "NAME", VALUE_TEXT, REQUEST(host), .accepts = is_filled,
+                  .rule = "a server's name"},
+    [ARG_LISTEN] = {"listen", "ADDRESS", VALUE_TEXT, REQUEST(listen), .accepts = is_filled,
+                    .rule = "a listener's address"},
+    [ARG_HEADER] = {"header", "\"NAME: VALUE\"", VALUE_LIST, REQUEST(headers), .accepts = is_header,
+                    .rule = "\"Name: value\""},
+    [ARG_BODY] = {"body", "LENGTH", VALUE_NUMBER, REQUEST(body), RANGE(0, BODY_LIMIT),
+                  .absent = -1},
+    [ARG_DATA] = {"data", "\"BYTES\"", VALUE_BYTES, REQUEST(data)},
+    [ARG_MALFORMED] = {"malformed", "WAY", VALUE_CHOICE, REQUEST(malformed),
+                       CHOICES(malformations, 1)},
+    [ARG_PROTO] = {"proto", "PROTOCOL", VALUE_CHOICE, REQUEST(proto), CHOICES(protocols, 1)},
+    [ARG_TIMES] = {"times", "N", VALUE_NUMBER, STEP(times), RANGE(1, TIMES_LIMIT), .absent = 1},
+    [ARG_EXPECT] = {"expect", "STATUS", VALUE_NUMBER, REQUEST(expect), RANGE(100, 999)},
+    [ARG_BYTES] = {"bytes", "\"BYTES\"", VALUE_BYTES, STEP(bytes)},
+    [ARG_SWITCH] = {"setting", "on|off", VALUE_CHOICE, STEP(on), CHOICES(switches, 0)},
+    [ARG_BROKEN] = {"broken", "HOW", VALUE_CHOICE, STEP(broken), CHOICES(breakages, 1),
+                    .bare = true},
+    [ARG_CONF] = {"conf", "NAME", VALUE_TEXT, STEP(conf), .accepts = is_filled,
+                  .rule = "the file name of an --alt-conf"},
+    [ARG_NOWAIT] = {"nowait", NULL, VALUE_FLAG, STEP(nowait), RANGE(1, 1), .bare = true},
+    [ARG_AT] = {"at", "POINT", VALUE_TEXT, STEP(at), .accepts = is_point,
+                .rule = "symbol, symbol+0xOFFSET or symbol:ret"},
+    [ARG_WORKER] = {"worker", "N", VALUE_NUMBER, STEP(worker), RANGE(0, WORKER_NUMBER_LIMIT)},
+    [ARG_OFFSET] = {"seconds", "+N|-N", VALUE_SIGNED, STEP(seconds),
+                    RANGE(-CLOCK_STEP_LIMIT, CLOCK_STEP_LIMIT)},
+    [ARG_DURATION] = {"seconds", "N", VALUE_MILLISECONDS, STEP(milliseconds),
+                      RANGE(0, (gint64)WAIT_STEP_LIMIT * 1000)},
+    [ARG_LOCALE] = {"locale", "NAME", VALUE_TEXT, STEP(locale), .accepts = is_locale,
+                    .rule = "a name such as C or tr_TR.UTF-8"},
+    [ARG_FAULT] = {"fault", "FAULT", VALUE_CHOICE, STEP(fault), CHOICES(faults, 1)},
+    [ARG_AFTER] = {"after", "BYTES", VALUE_NUMBER, STEP(after), RANGE(0, BODY_LIMIT), .absent = -1},
+    [ARG_ALLOCATION] = {"allocation", "N", VALUE_NUMBER, STEP(count), RANGE(1, ALLOCATION_LIMIT)},
+    [ARG_REQUESTS] = {"requests", "N", VALUE_NUMBER, STEP(count), RANGE(1, TIMES_LIMIT)},
+};
+
+const Argument *argument_of(ArgumentId id)
+{
+    return &arguments[id];
+}
+
+const char *hold_phase_name(HoldPhase phase)
+{
+    return phases[phase];
+}
+
+const char *upstream_fault_name(UpstreamFault fault)
+{
+    return faults[fault];
+}
+
+const char *malformed_name(Malformed malformed)
+{
+    return malformations[malformed];
+}
+
+static void *field(const Argument *argument, const Step *step)
+{
+    return G_STRUCT_MEMBER_P(argument->in_request ? (void *)step->request : (void *)step,
+                             argument->offset);
+}
+
+bool argument_is_numeric(const Argument *argument)
+{
+    return argument->type < VALUE_TEXT;
+}
+
+gint64 argument_number(const Argument *argument, const Step *step)
+{
+    const void *place = field(argument, step);
+
+    if (argument->size == sizeof(bool))
+        return *(const bool *)place;
+    return argument->size == sizeof(guint) ? *(const guint *)place : *(const gint64 *)place;
+}
+
+void argument_set_number(const Argument *argument, Step *step, gint64 number)
+{
+    void *place = field(argument, step);
+
+    if (argument->size == sizeof(bool))
+        *(bool *)place = number != 0;
+    else if (argument->size == sizeof(guint))
+        *(guint *)place = (guint)number;
+    else
+        *(gint64 *)place = number;
+}
+
+const char *argument_text(const Argument *argument, const Step *step)
+{
+    return *(char **)field(argument, step);
+}
+
+GBytes *argument_bytes(const Argument *argument, const Step *step)
+{
+    return *(GBytes **)field(argument, step);
+}
+
+GPtrArray *argument_list(const Argument *argument, const Step *step)
+{
+    return *(GPtrArray **)field(argument, step);
+}
+
+bool argument_is_given(const Argument *argument, const Step *step)
+{
+    if (argument_is_numeric(argument))
+        return argument_number(argument, step) != argument->absent;
+    if (argument->type == VALUE_LIST)
+        return argument_list(argument, step)->len > 0;
+    if (argument->type == VALUE_BYTES)
+        return argument_bytes(argument, step) != NULL;
+    return argument_text(argument, step) != NULL;
+}
+
+void argument_reset(const Argument *argument, Step *step)
+{
+    if (argument_is_numeric(argument))
+        argument_set_number(argument, step, argument->absent);
+    else if (argument->type == VALUE_LIST)
+        g_ptr_array_set_size(argument_list(argument, step), 0);
+    else if (argument->type == VALUE_BYTES)
+        g_clear_pointer((GBytes **)field(argument, step), g_bytes_unref);
+    else
+        g_clear_pointer((char **)field(argument, step), g_free);
+}
+
+void argument_store(const Argument *argument, Step *step, const char *value, gsize length)
+{
+    if (argument->type == VALUE_LIST) {
+        g_ptr_array_add(argument_list(argument, step), g_strndup(value, length));
+        return;
+    }
+    argument_reset(argument, step);
+    if (argument->type == VALUE_BYTES)
+        *(GBytes **)field(argument, step) = g_bytes_new(value, length);
+    else
+        *(char **)field(argument, step) = g_strndup(value, length);
+}
+
+void argument_copy(const Argument *argument, Step *to, const Step *from)
+{
+    argument_reset(argument, to);
+    if (!argument_is_given(argument, from))
+        return;
+    if (argument_is_numeric(argument)) {
+        argument_set_number(argument, to, argument_number(argument, from));
+    } else if (argument->type == VALUE_LIST) {
+        const GPtrArray *list = argument_list(argument, from);
+        for (guint index = 0; index < list->len; index++)
+            g_ptr_array_add(argument_list(argument, to), g_strdup(list->pdata[index]));
+    } else if (argument->type == VALUE_BYTES) {
+        *(GBytes **)field(argument, to) = g_bytes_ref(argument_bytes(argument, from));
+    } else {
+        *(char **)field(argument, to) = g_strdup(argument_text(argument, from));
+    }
+}

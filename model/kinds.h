@@ -1,0 +1,29 @@
+/* The table of step kinds, which the parser, printer, generator, mutator, shrinker and help read.
+ */
+#pragma once
+
+#include "model/arguments.h"
+#include "model/state.h"
+
+enum { POSITIONAL_LIMIT = 4, KEY_LIMIT = 9 };
+
+typedef struct {
+    const char *name;
+    const char *meaning;
+    ArgumentId positional[POSITIONAL_LIMIT + 1]; /* all required; ended by ARG_END */
+    ArgumentId keys[KEY_LIMIT + 1];              /* all optional; ended by ARG_END */
+    guint weight;                                /* how often the generator picks it */
+    KindSet needs;   /* kinds that it is no use without, which a swarm takes along */
+    KindSet simpler; /* kinds that the shrinker tries in its place; each is earlier in the table */
+    bool (*applies)(const State *state, const Step *step); /* NULL: always */
+    void (*apply)(State *state, const Step *step);         /* NULL: it changes no state */
+} KindRow;
+
+const KindRow *kind_row(StepKind kind);
+bool kind_takes(StepKind kind, ArgumentId id);
+/* Looks a name up in any ASCII case. */
+bool kind_find(const char *name, StepKind *kind);
+/* `; did you mean "hup"?` or an empty string; `other` is one more name to consider. */
+char *kind_suggestion(const char *name, const char *other);
+/* Such as "kill [worker=N] [nowait] [at=POINT]". The caller frees it. */
+char *kind_syntax(StepKind kind);

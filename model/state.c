@@ -1,0 +1,46 @@
+/* Runs the state machine whose rules stand in the table of step kinds. */
+#include "model/state.h"
+
+#include "model/kinds.h"
+
+void state_init(State *state, const Sequence *sequence)
+{
+    *state = (State){.has_clock = sequence && (sequence_kinds(sequence) & KIND_BIT(STEP_CLOCK))};
+}
+
+bool state_allows(const State *state, const Step *step)
+{
+    const KindRow *row = kind_row(step->kind);
+
+    return !row->applies || row->applies(state, step);
+}
+
+void state_apply(State *state, const Step *step)
+{
+    const KindRow *row = kind_row(step->kind);
+
+    /* A signal with a point is only armed, and may never be sent. */
+    if (row->apply && !step->at && state_allows(state, step))
+        row->apply(state, step);
+}
+
+bool state_is_quiet(const State *state)
+{
+    return state->held_count == 0 && !state->traffic && state->upgrade == UPGRADE_NONE;
+}
+
+Sequence *sequence_without_skipped(const Sequence *sequence)
+{
+    Sequence *kept = sequence_new();
+    State state;
+
+    kept->target = g_strdup(sequence->target);
+    state_init(&state, sequence);
+    for (guint index = 0; index < sequence_length(sequence); index++) {
+        const Step *step = sequence_step(sequence, index);
+        if (state_allows(&state, step))
+            sequence_append(kept, step);
+        state_apply(&state, step);
+    }
+    return kept;
+}

@@ -1,0 +1,104 @@
+/* Making, copying and freeing steps and their requests. */
+#include "model/step.h"
+
+#include <string.h>
+
+static GBytes *share_bytes(GBytes *bytes)
+{
+    return bytes ? g_bytes_ref(bytes) : NULL;
+}
+
+Request *request_new(const char *method, const char *path)
+{
+    Request *request = g_new(Request, 1);
+
+    *request = (Request){.method = g_strdup(method),
+                         .path = g_strdup(path),
+                         .headers = g_ptr_array_new_with_free_func(g_free),
+                         .body = -1};
+    return request;
+}
+
+Request *request_copy(const Request *request)
+{
+    Request *copy = request_new(request->method, request->path);
+
+    copy->host = g_strdup(request->host);
+    copy->listen = g_strdup(request->listen);
+    for (guint index = 0; index < request->headers->len; index++)
+        g_ptr_array_add(copy->headers, g_strdup(request->headers->pdata[index]));
+    copy->body = request->body;
+    copy->data = share_bytes(request->data);
+    copy->malformed = request->malformed;
+    copy->proto = request->proto;
+    copy->expect = request->expect;
+    return copy;
+}
+
+void request_free(Request *request)
+{
+    if (!request)
+        return;
+    g_free(request->method);
+    g_free(request->path);
+    g_free(request->host);
+    g_free(request->listen);
+    g_ptr_array_unref(request->headers);
+    g_bytes_unref(request->data);
+    g_free(request);
+}
+
+const char *request_header(const Request *request, const char *name)
+{
+    const gsize length = strlen(name);
+
+    for (guint index = 0; index < request->headers->len; index++) {
+        const char *header = request->headers->pdata[index];
+        if (g_ascii_strncasecmp(header, name, length) == 0 && header[length] == ':')
+            return header + length + 1 + strspn(header + length + 1, " \t");
+    }
+    return NULL;
+}
+
+Step *step_new(StepKind kind)
+{
+    Step *step = g_rc_box_new(Step);
+
+    *step = (Step){.kind = kind, .times = 1, .after = -1};
+    return step;
+}
+
+Step *step_copy(const Step *step)
+{
+    Step *copy = g_rc_box_new(Step);
+
+    *copy = *step;
+    copy->request = step->request ? request_copy(step->request) : NULL;
+    copy->bytes = share_bytes(step->bytes);
+    copy->conf = g_strdup(step->conf);
+    copy->at = g_strdup(step->at);
+    copy->locale = g_strdup(step->locale);
+    return copy;
+}
+
+Step *step_ref(const Step *step)
+{
+    return g_rc_box_acquire((Step *)step);
+}
+
+static void clear_step(gpointer data)
+{
+    Step *step = data;
+
+    request_free(step->request);
+    g_bytes_unref(step->bytes);
+    g_free(step->conf);
+    g_free(step->at);
+    g_free(step->locale);
+}
+
+void step_unref(Step *step)
+{
+    if (step)
+        g_rc_box_release_full(step, clear_step);
+}

@@ -1,0 +1,55 @@
+/* Making and freeing surfaces and their routes. */
+#include "model/surface.h"
+
+Route *route_new(const char *name, const char *path)
+{
+    Route *route = g_new(Route, 1);
+
+    *route = (Route){.name = g_strdup(name),
+                     .request = request_new("GET", path),
+                     .methods = g_new0(char *, 1),
+                     .paths = g_new0(char *, 1),
+                     .headers = g_new0(char *, 1),
+                     .arguments = g_new0(char *, 1),
+                     .http1 = true};
+    return route;
+}
+
+void route_free(Route *route)
+{
+    if (!route)
+        return;
+    g_free(route->name);
+    request_free(route->request);
+    g_strfreev(route->methods);
+    g_strfreev(route->paths);
+    g_strfreev(route->headers);
+    g_strfreev(route->arguments);
+    g_free(route);
+}
+
+Surface *surface_new(void)
+{
+    Surface *surface = g_new(Surface, 1);
+
+    *surface = (Surface){.routes = g_ptr_array_new_with_free_func((GDestroyNotify)route_free),
+                         .words = g_ptr_array_new_with_free_func(g_free),
+                         .alt_confs = g_ptr_array_new_with_free_func(g_free),
+                         .locales = g_ptr_array_new_with_free_func(g_free),
+                         .points = g_ptr_array_new_with_free_func(g_free),
+                         .workers = 1,
+                         .kinds = KINDS_DEFAULT};
+    return surface;
+}
+
+void surface_free(Surface *surface)
+{
+    if (!surface)
+        return;
+    g_ptr_array_unref(surface->routes);
+    g_ptr_array_unref(surface->words);
+    g_ptr_array_unref(surface->alt_confs);
+    g_ptr_array_unref(surface->locales);
+    g_ptr_array_unref(surface->points);
+    g_free(surface);
+}
