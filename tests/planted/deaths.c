@@ -1,0 +1,79 @@
+/* Bugs that end a process, or change how many there are: C1 and C2. */
+#include "planted.h"
+
+ngx_int_t planted_master_exits(const PlantedScene *scene)
+{
+    exit(0);
+}
+
+ngx_int_t planted_extra_worker(const PlantedScene *scene)
+{
+    planted_core_conf(scene)->worker_processes++;
+    return NGX_OK;
+}
+
+ngx_int_t planted_missing_worker(const PlantedScene *scene)
+{
+    planted_core_conf(scene)->worker_processes--;
+    return NGX_OK;
+}
+
+ngx_int_t planted_segv_after_reload(const PlantedScene *scene)
+{
+    if (scene->conf->load > 1)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
+
+/* As a module does whose globals point into the newest config, even a rejected one. */
+ngx_int_t planted_respawn_loop(const PlantedScene *scene)
+{
+    if (scene->conf->load != planted_loads)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
+
+ngx_int_t planted_abort_on_write(const PlantedScene *scene)
+{
+    if (planted_is_write(scene->request))
+        abort();
+    return NGX_OK;
+}
+
+ngx_int_t planted_failing_exit(const PlantedScene *scene)
+{
+    if (ngx_exiting)
+        exit(3);
+    return NGX_OK;
+}
+
+ngx_int_t planted_master_segv(const PlantedScene *scene)
+{
+    static ngx_uint_t reloads;
+    if (++reloads == 2)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
+
+ngx_int_t planted_segv_at_exit(const PlantedScene *scene)
+{
+    if (ngx_exiting)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
+
+/* Needs a keepalive connection that is idle when its worker is told to quit. */
+ngx_int_t planted_segv_on_idle_close(const PlantedScene *scene)
+{
+    if (ngx_exiting && scene->connection->idle && scene->connection->close)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
+
+/* Needs a request that worker_shutdown_timeout cuts. */
+ngx_int_t planted_segv_on_forced_close(const PlantedScene *scene)
+{
+    if (ngx_exiting && scene->connection->close)
+        *planted_nowhere = 1;
+    return NGX_OK;
+}
