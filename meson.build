@@ -27,6 +27,11 @@ subdir('model')
 subdir('oracles')
 subdir('prober')
 subdir('fuzz')
+
+# Linked whole, since a weak reference to a command pulls nothing out of an archive.
+ngxfuzz = executable('ngxfuzz', fuzz_main, c_args: strict, link_whole: fuzz_library,
+                     dependencies: fuzz, install: true)
+
 if get_option('tests')
   subdir('tests')
 endif

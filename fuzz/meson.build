@@ -4,7 +4,7 @@ subdir('commands')
 subdir('engine')
 subdir('report')
 
-fuzz = declare_dependency(
-  link_with: static_library('fuzz', fuzz_sources, c_args: strict + embed_args,
-                            dependencies: [oracles, prober]),
-  dependencies: [oracles, prober])
+fuzz_library = static_library('fuzz', fuzz_sources, c_args: strict + embed_args,
+                              dependencies: [oracles, prober])
+fuzz = declare_dependency(link_with: fuzz_library, dependencies: [oracles, prober])
+fuzz_main = files('main.c')

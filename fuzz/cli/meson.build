@@ -1,1 +1,7 @@
-fuzz_sources += files()
+fuzz_sources += files(
+  'command_table.c',
+  'flag_table.c',
+  'help.c',
+  'parse.c',
+  'values.c',
+)

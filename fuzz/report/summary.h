@@ -104,3 +104,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
 /* A new finding fails; nothing judged, a replayed file that was not, or a race whose window never
  * opened, is never a pass. */
 ExitStatus summary_status(const Summary *summary);
+/* "pass", "fail" or "inconclusive". */
+const char *summary_verdict(const Summary *summary);
+/* Why a run with no finding would not be a pass, or NULL. */
+const char *summary_doubt(const Summary *summary);
+
+/* Whether the finding fails the run: it is new, or the run is strict. */
+bool summary_fails_on(const Summary *summary, const Finding *finding);
+/* The finding with this signature, or NULL. */
+Finding *summary_finding(const Summary *summary, const char *signature);
+guint summary_known_count(const Summary *summary);
+guint64 summary_step_count(const Summary *summary);
+guint64 summary_check_count(const Summary *summary);
+/* "booting", "other_steps". */
+const char *spent_name(Spent spent);
+/* Whether the seed says anything: it does not for a replay or a merge. */
+bool summary_used_seed(const Summary *summary);

@@ -1,0 +1,20 @@
+/* The program's entry: parse the command line, run the command, report its error. */
+#include "fuzz/cli/parse.h"
+#include "fuzz/report/progress.h"
+#include "fuzz/report/terminal.h"
+
+/* setlocale() is never called, so that the output is the same bytes in every locale. */
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    const Command *command = NULL;
+    g_autoptr(Options) options = options_parse(argc, (const char *const *)argv, &command, &error);
+    ExitStatus status = options ? command->main(options, &error) : EXIT_USAGE;
+
+    if (!error && !terminal_flush(&error))
+        status = EXIT_USAGE;
+    progress_end();
+    if (error)
+        terminal_complain(error->message);
+    return (int)status;
+}

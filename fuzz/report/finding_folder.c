@@ -1,0 +1,234 @@
+/* Writing and reading the files of a finding. */
+#include "fuzz/report/finding_folder.h"
+
+#include "fuzz/report/escape.h"
+#include "fuzz/report/finding_json.h"
+#include "model/error.h"
+#include "model/shrink.h"
+#include "oracles/table.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+
+enum { SHORTEST_HASH = 6, LONGEST_HASH = 16 };
+
+/* The evidence is last, since it marks a folder as whole. */
+typedef enum {
+    PART_TARGET,
+    PART_ORIGINAL,
+    PART_SHRUNK,
+    PART_LOG,
+    PART_SCRIPT,
+    PART_EVIDENCE,
+    PART_COUNT
+} Part;
+
+static const char *const part_names[PART_COUNT] = {
+    [PART_TARGET] = "target.json", [PART_ORIGINAL] = "original.seq",
+    [PART_SHRUNK] = "shrunk.seq",  [PART_LOG] = "error.log",
+    [PART_SCRIPT] = "repro.sh",    [PART_EVIDENCE] = "finding.json",
+};
+
+static char *read_part(const char *folder, Part part)
+{
+    g_autofree char *path = g_build_filename(folder, part_names[part], NULL);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+static Sequence *read_sequence(const char *folder, Part part, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, part_names[part], NULL);
+    Sequence *sequence = file_read_sequence(path, error);
+    if (sequence)
+        g_clear_pointer(&sequence->target, g_free);
+    return sequence;
+}
+
+Finding *finding_load(const char *out, const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(out, folder, NULL);
+    g_autofree char *evidence = g_build_filename(path, part_names[PART_EVIDENCE], NULL);
+    g_autoptr(json_object) object = file_read_json(evidence, error);
+    if (!object)
+        return NULL;
+    g_autoptr(Finding) finding = finding_from_json(object);
+    if (!finding) {
+        fail(error, ERROR_INPUT, "%s: names no oracle and signature", evidence);
+        return NULL;
+    }
+    finding->shrunk = read_sequence(path, PART_SHRUNK, error);
+    if (!finding->shrunk)
+        return NULL;
+    /* A copy that was cut short still parses, and would pass for a simpler sequence. */
+    if (sequence_length(finding->shrunk) != get_count(object, "steps")) {
+        fail(error, ERROR_INPUT, "%s: shrunk.seq lacks the length that finding.json gives", path);
+        return NULL;
+    }
+    finding->original = read_sequence(path, PART_ORIGINAL, NULL);
+    finding->log = read_part(path, PART_LOG);
+    finding->target_file = read_part(path, PART_TARGET);
+    finding->repro_script = read_part(path, PART_SCRIPT);
+    finding->folder = g_strdup(folder);
+    return g_steal_pointer(&finding);
+}
+
+static int compare_names(gconstpointer first, gconstpointer second)
+{
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+GPtrArray *findings_load_all(const char *out, GPtrArray *problems)
+{
+    g_autofree char *path = g_build_filename(out, "findings", NULL);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    if (!listing && errno != ENOENT)
+        g_ptr_array_add(problems, g_strdup_printf("%s: %s", path, g_strerror(errno)));
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (*name != '.')
+            g_ptr_array_add(folders, g_build_filename("findings", name, NULL));
+    g_ptr_array_sort(folders, compare_names);
+
+    GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
+    for (guint i = 0; i < folders->len; i++) {
+        g_autoptr(GError) error = NULL;
+        Finding *finding = finding_load(out, folders->pdata[i], &error);
+        if (finding)
+            g_ptr_array_add(findings, finding);
+        else
+            g_ptr_array_add(problems, g_strdup(error->message));
+    }
+    return findings;
+}
+
+bool finding_is_better(const Finding *first, const Finding *second)
+{
+    const int order = sequence_compare(first->shrunk, second->shrunk);
+    return order != 0 ? order < 0 : first->reproduced > second->reproduced;
+}
+
+char *finding_header(const Finding *finding)
+{
+    g_autofree char *signature = escape_line(finding->failure.signature);
+    g_autofree char *message = escape_line(finding->failure.message);
+    return g_strdup_printf("# %s\n# signature: %s\n", message, signature);
+}
+
+static char *sequence_file(const Finding *finding, const Sequence *sequence)
+{
+    g_autoptr(Sequence) copy = sequence_copy(sequence);
+    g_free(copy->target);
+    copy->target = finding->target_file ? g_strdup(part_names[PART_TARGET]) : NULL;
+    g_autofree char *text = sequence_print(copy);
+    g_autofree char *header = finding_header(finding);
+    /* The format's line stays the first. */
+    const int first_line = (int)strcspn(text, "\n") + 1;
+    return g_strdup_printf("%.*s%s%s", first_line, text, header, text + first_line);
+}
+
+static bool write_parts(const char *folder, const Finding *finding, GError **error)
+{
+    g_autofree char *shrunk = sequence_file(finding, finding->shrunk);
+    g_autofree char *original =
+        sequence_file(finding, finding->original ? finding->original : finding->shrunk);
+    g_autofree char *evidence = finding_evidence(finding);
+    const char *const texts[PART_COUNT] = {
+        [PART_TARGET] = finding->target_file,
+        [PART_ORIGINAL] = original,
+        [PART_SHRUNK] = shrunk,
+        [PART_LOG] = finding->log ? finding->log : "",
+        [PART_SCRIPT] = finding->repro_script,
+        [PART_EVIDENCE] = evidence,
+    };
+    if (g_mkdir_with_parents(folder, 0777) != 0)
+        return fail_errno(error, "cannot make %s", folder);
+    for (Part part = 0; part < PART_COUNT; part++) {
+        g_autofree char *path = g_build_filename(folder, part_names[part], NULL);
+        if (texts[part] && !file_write(path, texts[part], -1, error))
+            return false;
+        GStatBuf status;
+        if (part == PART_SCRIPT && g_stat(path, &status) == 0)
+            g_chmod(path, status.st_mode | (status.st_mode & 0444) >> 2);
+    }
+    return true;
+}
+
+static void remove_parts(const char *folder)
+{
+    for (Part part = 0; part < PART_COUNT; part++) {
+        g_autofree char *path = g_build_filename(folder, part_names[part], NULL);
+        g_unlink(path);
+    }
+    g_rmdir(folder);
+}
+
+/* Into a folder that exists the parts move one by one, so that the user's own notes there stay. */
+static bool move_parts(const char *from, const char *to, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(to);
+    if (g_mkdir_with_parents(parent, 0777) != 0)
+        return fail_errno(error, "cannot make %s", parent);
+    if (!g_file_test(to, G_FILE_TEST_IS_DIR))
+        return g_rename(from, to) == 0 || fail_errno(error, "cannot make %s", to);
+    for (Part part = 0; part < PART_COUNT; part++) {
+        g_autofree char *source = g_build_filename(from, part_names[part], NULL);
+        g_autofree char *place = g_build_filename(to, part_names[part], NULL);
+        if (!g_file_test(source, G_FILE_TEST_EXISTS))
+            g_unlink(place); /* it described the sequence that is being replaced */
+        else if (g_rename(source, place) != 0)
+            return fail_errno(error, "cannot write %s", place);
+    }
+    return true;
+}
+
+/* All is written aside first, so that a full disk leaves the earlier finding as it was. */
+static bool write_folder(const char *out, const Finding *finding, GError **error)
+{
+    g_autofree char *aside = g_build_filename(out, ".incoming", NULL);
+    g_autofree char *folder = g_build_filename(out, finding->folder, NULL);
+    remove_parts(aside);
+    const bool written = write_parts(aside, finding, error) && move_parts(aside, folder, error);
+    remove_parts(aside);
+    return written;
+}
+
+/* Sets `finding->folder`, and returns what is saved there already. If another signature has the
+ * name, the name grows. */
+static Finding *claim_folder(const char *out, Finding *finding)
+{
+    g_autofree char *signature = escape_invalid(finding->failure.signature);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, signature, -1);
+    for (int length = SHORTEST_HASH;; length++) {
+        g_free(finding->folder);
+        finding->folder =
+            g_strdup_printf("findings/%s-%.*s", oracle_name(finding->failure.oracle), length, hash);
+        g_autoptr(Finding) saved = finding_load(out, finding->folder, NULL);
+        if (!saved || length == LONGEST_HASH || g_str_equal(saved->failure.signature, signature))
+            return g_steal_pointer(&saved);
+    }
+}
+
+bool finding_store(const char *out, Finding *finding, GError **error)
+{
+    g_autoptr(Finding) saved = claim_folder(out, finding);
+    Finding record = *finding;
+    const bool same_steps = saved && sequence_compare(saved->shrunk, finding->shrunk) == 0;
+    /* With the same steps, the latest target is the one that the user still has. */
+    const bool retargeted = same_steps && g_strcmp0(saved->target_file, finding->target_file) != 0;
+    if (saved && !retargeted && finding_is_better(saved, finding)) {
+        record = *saved;
+        record.known = finding->known;
+        record.known_reason = finding->known_reason;
+        record.known_link = finding->known_link;
+    } else if (same_steps && saved->original &&
+               (!finding->original || sequence_compare(finding->original, finding->shrunk) == 0)) {
+        /* Replaying a shrunk sequence must not erase the one that it was shrunk from. */
+        record.original = saved->original;
+    }
+    if (write_folder(out, &record, error))
+        return true;
+    g_clear_pointer(&finding->folder, g_free);
+    return false;
+}

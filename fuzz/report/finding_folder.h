@@ -1,0 +1,20 @@
+/* One finding's folder, below the results folder `out`. */
+#pragma once
+
+#include "fuzz/report/summary.h"
+
+/* `folder` is relative to `out`, as in Finding. */
+Finding *finding_load(const char *out, const char *folder, GError **error);
+
+/* Every finding saved in `out`, by folder name. A folder that cannot be read adds a line to
+ * `problems`, an array of char *. The caller drops the reference. */
+GPtrArray *findings_load_all(const char *out, GPtrArray *problems);
+
+/* Whether `first` is the better record of a signature: simpler, or as simple and better tried. */
+bool finding_is_better(const Finding *first, const Finding *second);
+
+/* Does the work of results_save_finding(), for a caller that holds the folder's lock. */
+bool finding_store(const char *out, Finding *finding, GError **error);
+
+/* Comment lines that say what was found. The caller frees them. */
+char *finding_header(const Finding *finding);

@@ -1,0 +1,185 @@
+/* Findings to JSON and back. */
+#include "fuzz/report/finding_json.h"
+
+#include "fuzz/report/phrases.h"
+#include "oracles/table.h"
+
+static const char *const moment_kinds[] = {[MOMENT_STEP] = "step",
+                                           [MOMENT_FORK] = "fork",
+                                           [MOMENT_SIGNAL] = "signal",
+                                           [MOMENT_EXIT] = "exit",
+                                           [MOMENT_OPEN] = "open",
+                                           [MOMENT_CLOSE] = "close",
+                                           NULL};
+static const char *const roles[] = {
+    [ROLE_MASTER] = "master", [ROLE_WORKER] = "worker", [ROLE_HELPER] = "helper", NULL};
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static void put_stack(json_object *object, const Stack *stack)
+{
+    if (stack->culprit < stack->depth) {
+        g_autofree char *culprit = phrase_frame(&stack->frames[stack->culprit]);
+        put_text(object, "culprit", culprit);
+    }
+    json_object *frames = put_array(object, "stack");
+    for (guint i = 0; i < stack->depth; i++) {
+        const Frame *frame = &stack->frames[i];
+        json_object *item = push_object(frames);
+        put_text(item, "function", frame->function);
+        put_flag(item, "exact", frame->exact);
+        put_text(item, "source", unless_empty(frame->source));
+        put_text(item, "object", frame->object);
+        put_count(item, "offset", frame->offset);
+        if (i == stack->culprit)
+            put_flag(item, "culprit", true);
+    }
+}
+
+static void put_leak(json_object *object, const Series *series)
+{
+    json_object *leak = put_object(object, "leak");
+    put_real(leak, "per_event", series->per_event);
+    put_text(leak, "unit", series->unit);
+    put_text(leak, "event", series->event);
+    json_object *samples = put_array(leak, "samples");
+    for (guint i = 0; i < series->length; i++) {
+        json_object *sample = push_object(samples);
+        put_count(sample, "repeats", series->repeats[i]);
+        json_object_object_add(sample, "value", json_object_new_int64(series->values[i]));
+    }
+}
+
+json_object *finding_to_json(const Finding *finding)
+{
+    const Failure *failure = &finding->failure;
+    g_autofree char *sequence =
+        finding->folder ? g_build_filename(finding->folder, "shrunk.seq", NULL) : NULL;
+    json_object *object = json_object_new_object();
+    put_text(object, "oracle", oracle_name(failure->oracle));
+    put_text(object, "signature", failure->signature);
+    put_text(object, "message", failure->message);
+    put_text(object, "detail", unless_empty(failure->detail));
+    put_flag(object, "known", finding->known);
+    put_text(object, "reason", finding->known_reason);
+    put_text(object, "link", finding->known_link);
+    put_text(object, "sequence", sequence);
+    put_count(object, "steps", sequence_length(finding->shrunk));
+    put_count(object, "original_steps",
+              sequence_length(finding->original ? finding->original : finding->shrunk));
+    put_count(object, "failing_step", failure->step);
+    put_real(object, "found_after_seconds", finding->found_after_seconds);
+    put_count(object, "reproduced", finding->reproduced);
+    put_count(object, "attempts", finding->attempts);
+    if (failure->stack.depth > 0)
+        put_stack(object, &failure->stack);
+    if (failure->series.length > 0)
+        put_leak(object, &failure->series);
+    return object;
+}
+
+char *finding_evidence(const Finding *finding)
+{
+    g_autoptr(json_object) object = finding_to_json(finding);
+    json_object *timeline = put_array(object, "timeline");
+    for (guint i = 0; i < finding->timeline->len; i++) {
+        const Moment *moment = &g_array_index(finding->timeline, Moment, i);
+        json_object *item = push_object(timeline);
+        json_object_object_add(item, "microseconds", json_object_new_int64(moment->microseconds));
+        put_text(item, "kind", moment_kinds[moment->kind]);
+        put_text(item, "role", roles[moment->role]);
+        json_object_object_add(item, "pid", json_object_new_int(moment->pid));
+        json_object_object_add(item, "parent", json_object_new_int(moment->parent));
+        put_text(item, "text", moment->text);
+        put_flag(item, "bad", moment->bad);
+    }
+    return json_print(object);
+}
+
+static void copy_text(json_object *object, const char *key, char *buffer, gsize size)
+{
+    const char *text = get_text(object, key);
+    g_strlcpy(buffer, text ? text : "", size);
+}
+
+#define COPY_TEXT(object, owner, member)                                                           \
+    copy_text(object, #member, (owner)->member, sizeof((owner)->member))
+
+/* An unknown name reads as the first. */
+static guint get_choice(json_object *object, const char *key, const char *const *names)
+{
+    for (guint i = 0; names[i]; i++)
+        if (g_strcmp0(names[i], get_text(object, key)) == 0)
+            return i;
+    return 0;
+}
+
+static void get_stack(json_object *object, Stack *stack)
+{
+    json_object *item = NULL;
+    while (stack->depth < STACK_DEPTH && (item = get_item(object, "stack", stack->depth))) {
+        if (get_flag(item, "culprit"))
+            stack->culprit = stack->depth;
+        Frame *frame = &stack->frames[stack->depth++];
+        COPY_TEXT(item, frame, function);
+        COPY_TEXT(item, frame, source);
+        COPY_TEXT(item, frame, object);
+        frame->offset = get_count(item, "offset");
+        frame->exact = get_flag(item, "exact");
+    }
+}
+
+static void get_leak(json_object *leak, Series *series)
+{
+    COPY_TEXT(leak, series, unit);
+    COPY_TEXT(leak, series, event);
+    series->per_event = get_real(leak, "per_event");
+    json_object *sample = NULL;
+    while (series->length < SERIES_LENGTH && (sample = get_item(leak, "samples", series->length))) {
+        series->repeats[series->length] = (guint)get_count(sample, "repeats");
+        series->values[series->length++] = get_integer(sample, "value");
+    }
+}
+
+static void get_timeline(json_object *object, GArray *timeline)
+{
+    json_object *item = NULL;
+    while ((item = get_item(object, "timeline", timeline->len))) {
+        Moment moment = {
+            .kind = (MomentKind)get_choice(item, "kind", moment_kinds),
+            .role = (Role)get_choice(item, "role", roles),
+            .bad = get_flag(item, "bad"),
+            .pid = (int)get_integer(item, "pid"),
+            .parent = (int)get_integer(item, "parent"),
+            .microseconds = get_integer(item, "microseconds"),
+        };
+        COPY_TEXT(item, &moment, text);
+        g_array_append_val(timeline, moment);
+    }
+}
+
+Finding *finding_from_json(json_object *object)
+{
+    const char *oracle = get_text(object, "oracle");
+    if (!oracle || oracle_by_name(oracle) == ORACLE_COUNT || !get_text(object, "signature"))
+        return NULL;
+    Finding *finding = finding_new(&(Failure){.oracle = oracle_by_name(oracle)});
+    Failure *failure = &finding->failure;
+    COPY_TEXT(object, failure, signature);
+    COPY_TEXT(object, failure, message);
+    COPY_TEXT(object, failure, detail);
+    failure->step = (guint)get_count(object, "failing_step");
+    get_stack(object, &failure->stack);
+    get_leak(get_member(object, "leak", json_type_object), &failure->series);
+    get_timeline(object, finding->timeline);
+    finding->known = get_flag(object, "known");
+    finding->known_reason = g_strdup(get_text(object, "reason"));
+    finding->known_link = g_strdup(get_text(object, "link"));
+    finding->found_after_seconds = get_real(object, "found_after_seconds");
+    finding->reproduced = (guint)get_count(object, "reproduced");
+    finding->attempts = (guint)get_count(object, "attempts");
+    return finding;
+}

@@ -1,0 +1,16 @@
+/* The forms that a summary takes. The caller frees what these return. */
+#pragma once
+
+#include "fuzz/report/summary.h"
+#include "fuzz/report/terminal.h"
+
+/* `out` is the results folder, or NULL if it could not be written. */
+typedef char *(*Formatter)(const Summary *summary, const char *out);
+
+char *format_text(const Summary *summary, const char *out);
+char *format_tap(const Summary *summary, const char *out);
+char *format_junit(const Summary *summary, const char *out);
+
+/* One finding as text for a bug report. A NULL palette means no colour. */
+char *format_finding(const Summary *summary, const Finding *finding, const char *out,
+                     const Palette *palette);

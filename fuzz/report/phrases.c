@@ -1,0 +1,143 @@
+/* Numbers, places and findings, put into words. */
+#include "fuzz/report/phrases.h"
+
+#include "fuzz/report/escape.h"
+
+#include <math.h>
+#include <string.h>
+
+char *phrase_number(guint64 number)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%" G_GUINT64_FORMAT, number);
+    for (gssize place = (gssize)text->len - 3; place > 0; place -= 3)
+        g_string_insert_c(text, place, ',');
+    return g_string_free(text, FALSE);
+}
+
+char *phrase_count(guint64 count, const char *noun)
+{
+    g_autofree char *number = phrase_number(count);
+    return g_strdup_printf("%s %s%s", number, noun, count == 1 ? "" : "s");
+}
+
+char *phrase_duration(double seconds)
+{
+    const long tenths = lround(seconds * 10);
+    const long whole = lround(seconds);
+    if (seconds > 0 && tenths == 0)
+        return g_strdup_printf("%ld ms", lround(seconds * 1000));
+    if (tenths < 100 && tenths % 10 != 0)
+        return g_strdup_printf("%ld.%ld s", tenths / 10, tenths % 10);
+    if (whole < 120)
+        return g_strdup_printf("%ld s", whole);
+    if (whole < 3600)
+        return g_strdup_printf("%ld min %ld s", whole / 60, whole % 60);
+    return g_strdup_printf("%ld h %ld min", whole / 3600, whole % 3600 / 60);
+}
+
+char *phrase_path(const char *path)
+{
+    g_autofree char *current = g_get_current_dir();
+    g_autofree char *folder = g_strconcat(current, "/", NULL);
+    const char *rest = g_str_has_prefix(path, folder) ? path + strlen(folder) : path;
+    /* A name that starts with a dash would be read as a flag. */
+    return g_strconcat(*rest == '-' ? "./" : "", rest, NULL);
+}
+
+char *phrase_frame(const Frame *frame)
+{
+    g_autofree char *address =
+        g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", frame->object, frame->offset);
+    if (*frame->function && frame->exact)
+        return g_strdup_printf("%s (%s)", frame->function,
+                               *frame->source ? frame->source : address);
+    if (*frame->source)
+        return g_strdup_printf("%s (%s)", address, frame->source);
+    if (*frame->function)
+        return g_strdup_printf("%s (after %s)", address, frame->function);
+    return g_steal_pointer(&address);
+}
+
+char *phrase_culprit(const Failure *failure)
+{
+    static const char *const verbs[ORACLE_COUNT] = {
+        [ORACLE_C3] = "allocated ", [ORACLE_HEAP] = "allocated ", [ORACLE_SLAB] = "allocated ",
+        [ORACLE_FDS] = "opened ",   [ORACLE_MAPS] = "mapped ",
+    };
+    const Stack *stack = &failure->stack;
+    if (stack->culprit >= stack->depth)
+        return NULL;
+    g_autofree char *frame = phrase_frame(&stack->frames[stack->culprit]);
+    return g_strconcat(verbs[failure->oracle] ? verbs[failure->oracle] : "", "in ", frame, NULL);
+}
+
+char *phrase_growth(const Series *series)
+{
+    if (series->length == 0)
+        return NULL;
+    char amount[G_ASCII_DTOSTR_BUF_SIZE];
+    const bool whole = series->per_event == floor(series->per_event) || series->per_event >= 100;
+    g_ascii_formatd(amount, sizeof amount, whole ? "%.0f" : "%.3g", series->per_event);
+    const bool singular = g_str_equal(amount, "1") && g_str_has_suffix(series->unit, "s");
+    return g_strdup_printf("%s %.*s for each %s", amount, (int)strlen(series->unit) - singular,
+                           series->unit, series->event);
+}
+
+char *phrase_reproduction(const Finding *finding)
+{
+    const guint length = sequence_length(finding->shrunk);
+    const guint before = finding->original ? sequence_length(finding->original) : length;
+    g_autofree char *steps = phrase_count(MAX(before, length), "step");
+    g_autofree char *times = phrase_count(finding->attempts, "time");
+    GString *text = g_string_new(NULL);
+    if (finding->attempts > 0)
+        g_string_printf(text, "reproduced %u of %s; ", finding->reproduced, times);
+    if (before > length)
+        g_string_append_printf(text, "shrunk from %s to %u", steps, length);
+    else
+        g_string_append(text, steps);
+    return g_string_free(text, FALSE);
+}
+
+char *phrase_replay_command(const char *out, const Finding *finding)
+{
+    if (!out || !finding->folder)
+        return NULL;
+    g_autofree char *path = g_build_filename(out, finding->folder, "shrunk.seq", NULL);
+    g_autofree char *shown = phrase_path(path);
+    g_autofree char *word = escape_shell(shown);
+    return g_strconcat("ngxfuzz replay ", word, NULL);
+}
+
+char *phrase_accept_command(const Finding *finding)
+{
+    g_autofree char *word = escape_shell(finding->failure.signature);
+    /* Some shells' echo gives a meaning to backslashes. */
+    return g_strdup_printf("%s %s >> known.txt", strchr(word, '\\') ? "printf '%s\\n'" : "echo",
+                           word);
+}
+
+char *phrase_headline(const Summary *summary)
+{
+    const guint known = summary_known_count(summary);
+    const guint fresh = summary->findings->len - known;
+    g_autofree char *fresh_count = phrase_count(fresh, "new finding");
+    g_autofree char *known_count = phrase_count(known, "known finding");
+    if (summary_status(summary) == EXIT_UNJUDGED)
+        return g_strdup(summary_doubt(summary));
+    if (fresh == 0 && known > 0 && summary->strict)
+        return g_strdup_printf("%s, and --strict", known_count);
+    const char *lead = fresh > 0 ? fresh_count : "no new finding";
+    return known > 0 ? g_strdup_printf("%s, and %u known", lead, known) : g_strdup(lead);
+}
+
+char *phrase_totals(const Summary *summary)
+{
+    g_autofree char *sequences = phrase_count(summary->sequences, "sequence");
+    g_autofree char *steps = phrase_count(summary_step_count(summary), "step");
+    g_autofree char *checks = phrase_count(summary_check_count(summary), "check");
+    g_autofree char *time = phrase_duration(summary->seconds);
+    return g_strdup_printf("%s, %s and %s in %s%s", sequences, steps, checks, time,
+                           summary->interrupted ? ", interrupted" : "");
+}

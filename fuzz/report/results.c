@@ -1,0 +1,132 @@
+/* The results folder as a whole, and the summary on standard output. */
+#include "fuzz/report/results.h"
+
+#include "fuzz/report/finding_folder.h"
+#include "fuzz/report/formats.h"
+#include "fuzz/report/progress.h"
+#include "fuzz/report/summary_json.h"
+#include "model/error.h"
+#include "model/shrink.h"
+#include "prober/host/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { LOCK_ATTEMPTS = 2000, LOCK_PAUSE_MICROSECONDS = 5000 };
+
+typedef int FolderLock;
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(FolderLock, close, -1)
+
+/* Runs that share a folder take turns. flock() has no time limit of its own, hence the polling.
+ * Where the file system has no locks, or the holder is stopped, renames still keep files whole. */
+static FolderLock lock_folder(const char *out, GError **error)
+{
+    const int folder =
+        g_mkdir_with_parents(out, 0777) == 0 ? open(out, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0) {
+        fail_errno(error, "cannot use %s for results (choose another with --out)", out);
+        return -1;
+    }
+    for (guint attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            break;
+        g_usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    return folder;
+}
+
+bool results_prepare(const char *out, GError **error)
+{
+    g_auto(FolderLock) lock = lock_folder(out, error);
+    if (lock < 0)
+        return false;
+    static const char block[4096];
+    const int probe = openat(lock, ".probe", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const bool written = probe >= 0 && unlinkat(lock, ".probe", 0) == 0 &&
+                         TEMP_FAILURE_RETRY(write(probe, block, sizeof block)) > 0;
+    if (!written)
+        fail_errno(error, "cannot write results to %s (choose another with --out)", out);
+    if (probe >= 0)
+        close(probe);
+    return written;
+}
+
+bool results_save_finding(const char *out, Finding *finding, GError **error)
+{
+    g_auto(FolderLock) lock = lock_folder(out, error);
+    return lock >= 0 && finding_store(out, finding, error);
+}
+
+/* Failing findings first, then in the order found. */
+static int compare_findings(gconstpointer first, gconstpointer second)
+{
+    return (*(const Finding *const *)first)->known - (*(const Finding *const *)second)->known;
+}
+
+/* The findings to show. Where an earlier run left a simpler sequence, that is what the replay
+ * command runs, so it is what is shown; `loaded` then owns it. */
+static GPtrArray *findings_as_saved(const char *out, const Summary *summary, GPtrArray *loaded)
+{
+    GPtrArray *shown = g_ptr_array_new();
+    for (guint i = 0; i < summary->findings->len; i++) {
+        Finding *finding = summary->findings->pdata[i];
+        Finding *saved = finding->folder ? finding_load(out, finding->folder, NULL) : NULL;
+        g_ptr_array_add(loaded, saved);
+        if (saved && sequence_compare(saved->shrunk, finding->shrunk) < 0 &&
+            saved->known == finding->known) {
+            saved->found_after_seconds = finding->found_after_seconds;
+            g_strlcpy(saved->failure.signature, finding->failure.signature, SIGNATURE_SIZE);
+            finding = saved;
+        }
+        g_ptr_array_add(shown, finding);
+    }
+    g_ptr_array_sort(shown, compare_findings);
+    return shown;
+}
+
+static bool save_unsaved(const char *out, const Summary *summary, GError **error)
+{
+    for (guint i = 0; i < summary->findings->len; i++) {
+        Finding *finding = summary->findings->pdata[i];
+        if (!finding->folder && !results_save_finding(out, finding, error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_summary(const char *out, const Summary *summary, GError **error)
+{
+    g_autofree char *json = summary_to_json(summary);
+    g_autofree char *json_path = g_build_filename(out, "summary.json", NULL);
+    g_auto(FolderLock) lock = lock_folder(out, error);
+    return lock >= 0 && file_write(json_path, json, -1, error);
+}
+
+static char *format_json(const Summary *summary, G_GNUC_UNUSED const char *out)
+{
+    return summary_to_json(summary);
+}
+
+ExitStatus results_finish(const Options *options, const Summary *summary, GError **error)
+{
+    static const Formatter formatters[] = {
+        [FORMAT_TEXT] = format_text,
+        [FORMAT_JSON] = format_json,
+        [FORMAT_TAP] = format_tap,
+        [FORMAT_JUNIT] = format_junit,
+    };
+    const bool saved = save_unsaved(options->out, summary, error);
+    g_autoptr(GPtrArray) loaded = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
+    g_autoptr(GPtrArray) findings = findings_as_saved(options->out, summary, loaded);
+    Summary shown = *summary;
+    shown.findings = findings;
+    const bool written = saved && write_summary(options->out, &shown, error);
+
+    /* Printed even when the folder failed, since that may then be the only record. */
+    g_autofree char *text = formatters[options->format](&shown, written ? options->out : NULL);
+    progress_end();
+    const bool printed = terminal_print(text, written ? error : NULL);
+    return written && printed ? summary_status(summary) : EXIT_USAGE;
+}

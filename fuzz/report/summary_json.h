@@ -1,0 +1,9 @@
+/* summary.json. */
+#pragma once
+
+#include "fuzz/report/summary.h"
+
+/* The caller frees it. */
+char *summary_to_json(const Summary *summary);
+/* Reads the summary in a results folder, all but its findings, which have folders of their own. */
+Summary *summary_load(const char *out, GError **error);
