@@ -7,8 +7,8 @@
 typedef struct {
     guint64 seed;
     guint steps; /* exactly this many, or 0 to let the seed choose */
-    /* Printed steps that already found bugs need. Most sequences leave these out, so that one bug
-     * does not hide the next. NULL for none. */
+    /* Of char *: for each bug already found, its shrunk steps as text, a line each. Most sequences
+     * leave out one step of each, so that one bug does not hide the next. NULL for none. */
     const GPtrArray *avoid;
 } Recipe;
 

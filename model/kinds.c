@@ -179,6 +179,11 @@ static bool lists(const ArgumentId *list, ArgumentId id)
     return *list != ARG_END;
 }
 
+bool kind_has_key(StepKind kind, ArgumentId id)
+{
+    return lists(kinds[kind].keys, id);
+}
+
 bool kind_takes(StepKind kind, ArgumentId id)
 {
     return lists(kinds[kind].positional, id) || lists(kinds[kind].keys, id);

@@ -21,6 +21,7 @@ typedef struct {
 
 const KindRow *kind_row(StepKind kind);
 bool kind_takes(StepKind kind, ArgumentId id);
+bool kind_has_key(StepKind kind, ArgumentId id);
 /* Looks a name up in any ASCII case. */
 bool kind_find(const char *name, StepKind *kind);
 /* `; did you mean "hup"?` or an empty string; `other` is one more name to consider. */

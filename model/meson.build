@@ -1,17 +1,28 @@
 model_sources = files(
   'arguments.c',
+  'avoid.c',
+  'draw.c',
+  'draw_request.c',
   'error.c',
+  'generate.c',
   'help.c',
   'kinds.c',
+  'mutate.c',
+  'order.c',
   'parse.c',
   'parse_step.c',
+  'passes.c',
   'print.c',
+  'random.c',
   'sequence.c',
+  'shrink.c',
+  'simplify.c',
   'state.c',
   'step.c',
   'suggest.c',
   'surface.c',
   'text.c',
+  'tour.c',
 )
 
 model = declare_dependency(

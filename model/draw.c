@@ -1,0 +1,288 @@
+/* Draws a swarm, and the arguments of steps. */
+#include "model/draw.h"
+
+#include <string.h>
+
+enum { ROUTE_WINDOW = 64, MINUTE = 60, HOUR = 3600, DAY = 86400 };
+G_STATIC_ASSERT(ARG_COUNT <= 32);
+
+static guint route_weight(const Route *route, bool proxied)
+{
+    if (proxied && !route->proxied)
+        return 0;
+    return 1U + (route->from_module ? 5U : 0U) + (route->hinted ? 5U : 0U);
+}
+
+/* Weighs only a window of the routes, which keeps the cost flat on a huge config. */
+static const Route *sample_route(Swarm *swarm, bool proxied)
+{
+    const GPtrArray *routes = swarm->surface->routes;
+    const guint count = MIN(routes->len, ROUTE_WINDOW);
+    const guint start = random_below(&swarm->random, routes->len);
+    guint weights[ROUTE_WINDOW];
+
+    for (guint index = 0; index < count; index++)
+        weights[index] = route_weight(routes->pdata[(start + index) % routes->len], proxied);
+    const guint chosen = random_weighted(&swarm->random, weights, count);
+    return chosen < count ? routes->pdata[(start + chosen) % routes->len] : NULL;
+}
+
+KindSet usable_kinds(const Surface *surface, bool proxied)
+{
+    KindSet kinds = surface->kinds;
+
+    if (surface->routes->len == 0)
+        kinds &= ~(KIND_BIT(STEP_REQUEST) | KIND_BIT(STEP_HOLD) | KIND_BIT(STEP_TRACE) |
+                   KIND_BIT(STEP_TRAFFIC));
+    if (!proxied)
+        kinds &= ~KIND_BIT(STEP_UPSTREAM);
+    if (surface->locales->len == 0)
+        kinds &= ~KIND_BIT(STEP_LOCALE);
+    if (surface->points->len == 0 || !(kinds & (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_HUP))))
+        kinds &= ~KIND_CRASHPOINTS;
+    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++)
+        if (kind_row(kind)->needs & ~kinds)
+            kinds &= ~KIND_BIT(kind);
+    return kinds;
+}
+
+void swarm_init(Swarm *swarm, const Surface *surface, guint64 seed)
+{
+    *swarm = (Swarm){.surface = surface, .random = random_new(seed)};
+    swarm->keys = (guint32)random_next(&swarm->random);
+    swarm->keys |= (guint32)random_next(&swarm->random) & (1U << ARG_TIMES | 1U << ARG_BROKEN);
+    swarm->features = (guint32)random_next(&swarm->random);
+    if (random_chance(&swarm->random, 30))
+        swarm->features &= (guint32)random_next(&swarm->random);
+    if (surface->routes->len > 0)
+        swarm->route_count = random_magnitude(&swarm->random, 3);
+    for (guint index = 0; index < swarm->route_count; index++) {
+        swarm->routes[index] = sample_route(swarm, false);
+        if (!swarm->proxied && swarm->routes[index]->proxied)
+            swarm->proxied = swarm->routes[index];
+    }
+    if (!swarm->proxied)
+        swarm->proxied = sample_route(swarm, true);
+    swarm->usable = usable_kinds(surface, swarm->proxied != NULL);
+}
+
+const Route *draw_route(Swarm *swarm)
+{
+    return swarm->routes[random_below(&swarm->random, swarm->route_count)];
+}
+
+guint draw_size(Random *random)
+{
+    static const guint boundaries[] = {1, 1024, 4096, 4096, 8192, 8192, 16384, 16384, 32768, 65536};
+
+    if (random_chance(random, 25))
+        return random_magnitude(random, 9);
+    const guint boundary = random_chance(random, 2) ? 1 << 20 : RANDOM_ITEM(random, boundaries);
+    return random_between(random, boundary - 1, boundary + 1);
+}
+
+static void store_text(Step *step, ArgumentId id, const char *text)
+{
+    if (text)
+        argument_store(argument_of(id), step, text, strlen(text));
+}
+
+/* A hold takes the lowest free number, and the rest take an open one. */
+static void draw_connection(Swarm *swarm, Step *step)
+{
+    const bool opening = step->kind == STEP_HOLD;
+    guint skip = opening ? 0 : random_below(&swarm->random, swarm->state.held_count);
+
+    for (guint number = 1; number <= CONNECTION_LIMIT; number++) {
+        step->connection = number % CONNECTION_LIMIT;
+        if ((swarm->state.held[step->connection] == PHASE_NONE) == opening && skip-- == 0)
+            return;
+    }
+}
+
+static void draw_phase(Swarm *swarm, Step *step)
+{
+    step->phase = random_between(&swarm->random, PHASE_SILENT, PHASE_COUNT - 1);
+}
+
+static void draw_times(Swarm *swarm, Step *step)
+{
+    const bool cheap = step->kind == STEP_REQUEST && step->request->body < 1 << 16;
+
+    step->times = cheap && random_chance(&swarm->random, 10)
+                      ? random_between(&swarm->random, 8, 40)
+                      : random_between(&swarm->random, 2, cheap ? 5 : 4);
+}
+
+static void draw_bytes(Swarm *swarm, Step *step)
+{
+    static const char *const fragments[] = {
+        "\r\n",
+        "\r\n\r\n",
+        "0\r\n\r\n",
+        "ffffffffffffffff\r\n",
+        "GET / HTTP/1.1\r\n",
+        "GET / HTTP/1.0\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost: a\r\n\r\nGET / HTTP/1.1\r\nHost: a\r\n\r\n",
+        "PRI * HTTP/2.0\r\n",
+        "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        "PROXY UNKNOWN\r\n",
+        "\x16\x03\x01",
+    };
+    char noise[32];
+    const guint length = random_between(&swarm->random, 1, sizeof noise);
+
+    for (guint index = 0; index < length; index++)
+        noise[index] = (char)random_below(&swarm->random, 256);
+    if (random_chance(&swarm->random, 25))
+        argument_store(argument_of(ARG_BYTES), step, noise, length);
+    else
+        store_text(step, ARG_BYTES, RANDOM_ITEM(&swarm->random, fragments));
+}
+
+static void draw_switch(Swarm *swarm, Step *step)
+{
+    step->on = !swarm->state.traffic;
+}
+
+static void draw_breakage(Swarm *swarm, Step *step)
+{
+    const guint weights[] = {[BROKEN_SYNTAX] = 3,
+                             [BROKEN_ZONE] = swarm->surface->can_break_zone ? 2 : 0,
+                             [BROKEN_BIND] = swarm->surface->can_break_bind ? 1 : 0};
+
+    step->broken = random_weighted(&swarm->random, weights, G_N_ELEMENTS(weights));
+}
+
+static void draw_conf(Swarm *swarm, Step *step)
+{
+    store_text(step, ARG_CONF, random_string(&swarm->random, swarm->surface->alt_confs));
+}
+
+static void draw_nowait(Swarm *swarm G_GNUC_UNUSED, Step *step)
+{
+    step->nowait = true;
+}
+
+static void draw_point(Swarm *swarm, Step *step)
+{
+    if (!(swarm->usable & KIND_CRASHPOINTS))
+        return;
+    store_text(step, ARG_AT, random_string(&swarm->random, swarm->surface->points));
+    step->times = 1;
+    step->nowait = false;
+}
+
+static void draw_worker(Swarm *swarm, Step *step)
+{
+    step->worker = random_below(&swarm->random, MIN(swarm->surface->workers, WORKER_NUMBER_LIMIT));
+}
+
+/* Mostly large, since a step shows nothing unless it passes some deadline. */
+static void draw_offset(Swarm *swarm, Step *step)
+{
+    static const gint64 sizes[] = {2,   30,  10 * MINUTE, HOUR,     HOUR,      2 * HOUR,
+                                   DAY, DAY, 7 * DAY,     31 * DAY, 400 * DAY, 800 * DAY};
+
+    step->seconds = RANDOM_ITEM(&swarm->random, sizes);
+    if (random_chance(&swarm->random, 50))
+        step->seconds = -step->seconds;
+}
+
+/* Just past the usual timeouts. Hours are rare: every periodic timer fires all the way through. */
+static void draw_duration(Swarm *swarm, Step *step)
+{
+    static const gint64 usual[] = {10,   100,   500,   1100,  1100, 2500,
+                                   6000, 11000, 31000, 61000, 76000};
+    static const gint64 minutes[] = {5, 11, 11, 61, 125};
+
+    step->milliseconds = random_chance(&swarm->random, 6)
+                             ? RANDOM_ITEM(&swarm->random, minutes) * MINUTE * 1000
+                             : RANDOM_ITEM(&swarm->random, usual);
+}
+
+static void draw_locale(Swarm *swarm, Step *step)
+{
+    const char *locale = random_string(&swarm->random, swarm->surface->locales);
+
+    if (!locale || g_strcmp0(locale, swarm->state.locale) == 0)
+        locale = "C";
+    store_text(step, ARG_LOCALE, locale);
+}
+
+static void draw_fault(Swarm *swarm, Step *step)
+{
+    step->fault = random_between(&swarm->random, FAULT_NONE + 1, FAULT_COUNT - 1);
+}
+
+static void draw_after(Swarm *swarm, Step *step)
+{
+    if (step->fault != FAULT_REFUSE)
+        step->after = random_chance(&swarm->random, 70) ? random_magnitude(&swarm->random, 9) - 1
+                                                        : draw_size(&swarm->random);
+}
+
+static void draw_count(Swarm *swarm, Step *step)
+{
+    step->count = step->kind == STEP_TRACE ? random_between(&swarm->random, 4, 12)
+                                           : random_magnitude(&swarm->random, 5);
+}
+
+static const struct {
+    void (*draw)(Swarm *swarm, Step *step);
+    guint percent; /* how often a key is given, in a swarm that uses it */
+} draws[ARG_COUNT] = {
+    [ARG_CONNECTION] = {draw_connection, 0},
+    [ARG_PHASE] = {draw_phase, 0},
+    [ARG_TIMES] = {draw_times, 25},
+    [ARG_BYTES] = {draw_bytes, 0},
+    [ARG_SWITCH] = {draw_switch, 0},
+    [ARG_BROKEN] = {draw_breakage, 45},
+    [ARG_CONF] = {draw_conf, 50},
+    [ARG_NOWAIT] = {draw_nowait, 35},
+    [ARG_AT] = {draw_point, 0},
+    [ARG_WORKER] = {draw_worker, 100},
+    [ARG_OFFSET] = {draw_offset, 0},
+    [ARG_DURATION] = {draw_duration, 0},
+    [ARG_LOCALE] = {draw_locale, 0},
+    [ARG_FAULT] = {draw_fault, 0},
+    [ARG_AFTER] = {draw_after, 60},
+    [ARG_ALLOCATION] = {draw_count, 0},
+    [ARG_REQUESTS] = {draw_count, 0},
+};
+
+bool draw_argument(Swarm *swarm, Step *step, ArgumentId id)
+{
+    if (draws[id].draw)
+        draws[id].draw(swarm, step);
+    return draws[id].draw != NULL;
+}
+
+Step *draw_step_on(Swarm *swarm, StepKind kind, const Route *route)
+{
+    const KindRow *row = kind_row(kind);
+    Step *step = step_new(kind);
+
+    /* A trace is judged against budgets for a plain response. */
+    if (route)
+        step->request =
+            kind == STEP_TRACE ? request_copy(route->request) : draw_request(swarm, route);
+    for (const ArgumentId *id = row->positional; *id; id++)
+        draw_argument(swarm, step, *id);
+    for (const ArgumentId *id = row->keys; *id; id++)
+        if ((swarm->keys & 1U << *id) && random_chance(&swarm->random, draws[*id].percent))
+            draw_argument(swarm, step, *id);
+    if (route && kind == STEP_HOLD) {
+        if (route->proxied && random_chance(&swarm->random, 30))
+            step->phase = PHASE_UPSTREAM;
+        while (step->phase == PHASE_UPSTREAM && !route->proxied)
+            draw_phase(swarm, step);
+        suit_hold(step, route);
+    }
+    return step;
+}
+
+Step *draw_step(Swarm *swarm, StepKind kind)
+{
+    return draw_step_on(swarm, kind, kind_takes(kind, ARG_METHOD) ? draw_route(swarm) : NULL);
+}

@@ -1,0 +1,409 @@
+/* Draws requests: a route's plain request, changed by a few features. */
+#include "model/draw.h"
+
+#include <string.h>
+
+enum { WORD_LIMIT = 200, DATAGRAM_LIMIT = 16385, HELD_BODY = 32768, LARGE = 1 << 20 };
+
+static void set_text(char **field, char *text)
+{
+    g_free(*field);
+    *field = text;
+}
+
+static bool has_body(const Request *request)
+{
+    return request->body >= 0 || request->data;
+}
+
+static void set_length(Request *request, gint64 length)
+{
+    g_clear_pointer(&request->data, g_bytes_unref);
+    request->body = length;
+}
+
+/* Puts `path` in place of all that comes before the query. */
+static void set_path(Request *request, const char *path)
+{
+    const char *query = strchr(path, '?') ? NULL : strchr(request->path, '?');
+
+    set_text(&request->path, g_strconcat(path, query, NULL));
+}
+
+void request_add_argument(Request *request, const char *argument)
+{
+    const char *joint = strchr(request->path, '?') ? "&" : "?";
+
+    if (*request->path != '*')
+        set_text(&request->path, g_strconcat(request->path, joint, argument, NULL));
+}
+
+void request_add_header(Request *request, const char *header)
+{
+    g_autofree char *name = g_strndup(header, strcspn(header, ":"));
+
+    if (*name && header[strlen(name)] && !request_header(request, name))
+        g_ptr_array_add(request->headers, g_strdup(header));
+}
+
+/* A word from the dictionary, made safe for a URL and for a header. */
+static char *draw_word(Swarm *swarm)
+{
+    const char *word = random_string(&swarm->random, swarm->surface->words);
+    g_autofree char *cut = g_strndup(word && *word ? word : "a", WORD_LIMIT);
+
+    return g_uri_escape_string(cut, NULL, FALSE);
+}
+
+static char *draw_value(Swarm *swarm)
+{
+    static const char *const values[] = {
+        "",      "0",          "1",           "2",          "-1",
+        "10",    "1.5",        "1,5",         "1e3",        "0x10",
+        "65536", "2147483648", "-2147483649", "4294967296", "18446744073709551616",
+        "a",     "b",          "on",          "true",       "null",
+        "ID",    "id",         "%00",         "%",          "%C4%B0",
+        "%s%n",  "a+b",        "..%2F..%2F",  "a=b;c=d",    "%0D%0A",
+    };
+    static const guint lengths[] = {16, 32, 64, 128, 256, 1024, 4096};
+
+    if (random_chance(&swarm->random, 20))
+        return draw_word(swarm);
+    if (!random_chance(&swarm->random, 12))
+        return g_strdup(RANDOM_ITEM(&swarm->random, values));
+    const guint length = RANDOM_ITEM(&swarm->random, lengths);
+    return g_strnfill(random_between(&swarm->random, length - 1, length + 1), 'a');
+}
+
+/* The name that `pair` has before `joint`, with a new value. */
+static char *with_new_value(Swarm *swarm, const char *pair, const char *joint)
+{
+    const char stop[] = {*joint, '\0'};
+    g_autofree char *value = draw_value(swarm);
+
+    return g_strdup_printf("%.*s%s%s", (int)strcspn(pair, stop), pair, joint, value);
+}
+
+static void use_method(Swarm *swarm, const Route *route, Request *request)
+{
+    static const char *const methods[] = {"HEAD", "HEAD",   "POST",    "POST",
+                                          "PUT",  "DELETE", "OPTIONS", "PATCH"};
+    const char *method = random_of_strv(&swarm->random, route->methods);
+
+    if (!method || random_chance(&swarm->random, 25))
+        method = RANDOM_ITEM(&swarm->random, methods);
+    set_text(&request->method, g_strdup(method));
+    if (!has_body(request) && (g_str_equal(method, "POST") || g_str_equal(method, "PUT")))
+        request->body = random_magnitude(&swarm->random, 7);
+}
+
+static void use_path(Swarm *swarm, const Route *route, Request *request)
+{
+    const char *path = random_of_strv(&swarm->random, route->paths);
+
+    if (path)
+        set_path(request, path);
+}
+
+static void add_piece(Request *request, const char *piece)
+{
+    const gsize length = strcspn(request->path, "?");
+    const char *joint = length > 0 && request->path[length - 1] == '/' ? "" : "/";
+    g_autofree char *path = g_strdup_printf("%.*s%s%s", (int)length, request->path, joint, piece);
+
+    if (*path == '/')
+        set_path(request, path);
+}
+
+static void use_odd_path(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    static const char *const pieces[] = {"", "a", "b", "1", "a/b.txt", "./", "a/..", "%20", "I"};
+
+    add_piece(request, RANDOM_ITEM(&swarm->random, pieces));
+}
+
+static void use_word_path(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    g_autofree char *word = draw_word(swarm);
+
+    add_piece(request, word);
+}
+
+static void use_arguments(Swarm *swarm, const Route *route, Request *request)
+{
+    for (guint left = random_magnitude(&swarm->random, 1); left > 0; left--) {
+        const char *pair = random_of_strv(&swarm->random, route->arguments);
+        if (!pair)
+            return;
+        g_autofree char *changed = with_new_value(swarm, pair, "=");
+        request_add_argument(request, random_chance(&swarm->random, 60) ? pair : changed);
+    }
+}
+
+static void use_word_argument(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    g_autofree char *name = draw_word(swarm);
+    g_autofree char *pair = with_new_value(swarm, name, "=");
+
+    request_add_argument(request, pair);
+}
+
+/* These frame the exchange, so a stray value would make the client itself the one at fault. */
+static bool is_framing(const char *header)
+{
+    static const char *const names[] = {
+        "Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Expect", "TE"};
+    const gsize length = strcspn(header, ":");
+
+    for (guint index = 0; index < G_N_ELEMENTS(names); index++)
+        if (strlen(names[index]) == length && !g_ascii_strncasecmp(header, names[index], length))
+            return true;
+    return false;
+}
+
+static void use_headers(Swarm *swarm, const Route *route, Request *request)
+{
+    for (guint left = random_magnitude(&swarm->random, 1); left > 0; left--) {
+        const char *header = random_of_strv(&swarm->random, route->headers);
+        if (!header)
+            return;
+        g_autofree char *changed = with_new_value(swarm, header, ": ");
+        const bool keep = is_framing(header) || random_chance(&swarm->random, 70);
+        request_add_header(request, keep ? header : changed);
+    }
+}
+
+static void use_word_header(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    g_autofree char *word = draw_word(swarm);
+    /* nginx ignores a name with an underscore, and $http_a_b reads the header A-B. */
+    g_autofree char *header = with_new_value(swarm, g_strdelimit(word, "_%.~", '-'), ": ");
+
+    if (!is_framing(header))
+        request_add_header(request, header);
+}
+
+static void use_common_header(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    static const char *const headers[] = {
+        "Accept: application/json",
+        "Accept: text/event-stream",
+        "Accept-Language: tr, de;q=0.5",
+        "Authorization: Basic dXNlcjpwYXNz",
+        "Authorization: Bearer a.b.c",
+        "Cache-Control: no-cache",
+        "Content-Type: application/json",
+        "Content-Type: application/x-www-form-urlencoded",
+        "Content-Type: multipart/form-data; boundary=a",
+        "Cookie: id=1; session=a",
+        "If-Match: \"a\"",
+        "If-Modified-Since: Thu, 01 Jan 1970 00:00:01 GMT",
+        "If-None-Match: *",
+        "Origin: http://a.test",
+        "Referer: http://a.test/",
+        "X-Forwarded-For: 192.0.2.1, 2001:db8::1",
+        "X-Request-ID: 1",
+    };
+
+    request_add_header(request, RANDOM_ITEM(&swarm->random, headers));
+}
+
+static void use_body(Swarm *swarm, const Route *route, Request *request)
+{
+    const guint size = draw_size(&swarm->random);
+
+    set_length(request, route->stream ? CLAMP(size, 1, DATAGRAM_LIMIT) : size);
+    if (!route->stream && g_str_equal(request->method, "GET"))
+        set_text(&request->method, g_strdup("POST"));
+}
+
+static void use_data(Swarm *swarm, const Route *route, Request *request)
+{
+    g_autofree char *name = draw_word(swarm);
+    g_autofree char *value = draw_value(swarm);
+    const bool json = random_chance(&swarm->random, 50);
+    char *data = json ? g_strdup_printf("{\"%s\":\"%s\",\"n\":1.5}", name, value)
+                      : g_strdup_printf("%s=%s", name, value);
+
+    use_body(swarm, route, request);
+    request->body = -1;
+    request->data = g_bytes_new_take(data, strlen(data));
+    if (!route->stream)
+        request_add_header(request, json ? "Content-Type: application/json"
+                                         : "Content-Type: application/x-www-form-urlencoded");
+}
+
+static void add_body_header(Swarm *swarm, const Route *route, Request *request, const char *header)
+{
+    if (request->proto == PROTO_HTTP10)
+        return;
+    if (!has_body(request))
+        use_body(swarm, route, request);
+    request_add_header(request, header);
+}
+
+static void use_chunks(Swarm *swarm, const Route *route, Request *request)
+{
+    if (route->http1 && request->proto != PROTO_H2)
+        add_body_header(swarm, route, request, "Transfer-Encoding: chunked");
+}
+
+static void use_expect(Swarm *swarm, const Route *route, Request *request)
+{
+    add_body_header(swarm, route, request, "Expect: 100-continue");
+}
+
+static void use_range(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    static const char *const ranges[] = {
+        "Range: bytes=0-0",     "Range: bytes=1-",           "Range: bytes=-1",
+        "Range: bytes=0-1,3-4", "Range: bytes=4095-8192",    "Range: bytes=5-2",
+        "Range: bytes=0-,0-",   "Range: bytes=99999999999-",
+    };
+
+    request_add_header(request, RANDOM_ITEM(&swarm->random, ranges));
+}
+
+static void use_gzip(Swarm *swarm G_GNUC_UNUSED, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    request_add_header(request, "Accept-Encoding: gzip");
+}
+
+static void use_websocket(Swarm *swarm G_GNUC_UNUSED, const Route *route, Request *request)
+{
+    if (route->http1 && request->proto == PROTO_DEFAULT && !has_body(request))
+        request_add_header(request, "Upgrade: websocket");
+}
+
+static void use_old_http(Swarm *swarm G_GNUC_UNUSED, const Route *route, Request *request)
+{
+    if (route->http1 && !request_header(request, "Transfer-Encoding"))
+        request->proto = PROTO_HTTP10;
+}
+
+static void use_h2(Swarm *swarm G_GNUC_UNUSED, const Route *route, Request *request)
+{
+    if (route->h2 && !request_header(request, "Transfer-Encoding"))
+        request->proto = PROTO_H2;
+}
+
+static void use_malformed(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    request->malformed = random_between(&swarm->random, MALFORMED_NONE + 1, MALFORMED_COUNT - 1);
+}
+
+/* Code that folds case by the locale goes wrong only where the two sides differ in an I. */
+static void use_other_case(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
+{
+    for (guint index = 0; index < request->headers->len; index++) {
+        char *header = request->headers->pdata[index];
+        const bool upper = random_chance(&swarm->random, 60);
+        const bool whole = !is_framing(header) && random_chance(&swarm->random, 20);
+        for (char *at = header; *at && (whole || *at != ':'); at++)
+            *at = (upper ? g_ascii_toupper : g_ascii_tolower)(*at);
+    }
+}
+
+/* In the order in which they are applied: the protocol rules out some of what follows. */
+static const struct {
+    void (*use)(Swarm *swarm, const Route *route, Request *request);
+    guint percent; /* of requests, in a swarm that has the feature */
+    bool streams;  /* it means something on a stream listener too */
+    bool word;     /* it draws on the dictionary */
+} features[] = {
+    {use_old_http, .percent = 12},
+    {use_h2, .percent = 50},
+    {use_method, .percent = 35},
+    {use_path, .percent = 50},
+    {use_odd_path, .percent = 10},
+    {use_word_path, .percent = 6, .word = true},
+    {use_arguments, .percent = 65},
+    {use_word_argument, .percent = 20, .word = true},
+    {use_headers, .percent = 65},
+    {use_word_header, .percent = 15, .word = true},
+    {use_common_header, .percent = 20},
+    {use_body, .percent = 20, .streams = true},
+    {use_data, .percent = 8, .streams = true, .word = true},
+    {use_chunks, .percent = 10},
+    {use_expect, .percent = 6},
+    {use_range, .percent = 12},
+    {use_gzip, .percent = 30},
+    {use_websocket, .percent = 8},
+    {use_malformed, .percent = 12},
+    {use_other_case, .percent = 50},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(features) <= 32);
+
+Request *draw_request(Swarm *swarm, const Route *route)
+{
+    Request *request = request_copy(route->request);
+
+    if (random_chance(&swarm->random, 20))
+        return request;
+    for (guint index = 0; index < G_N_ELEMENTS(features); index++)
+        if ((swarm->features & 1U << index) && (!route->stream || features[index].streams) &&
+            random_chance(&swarm->random, features[index].percent))
+            features[index].use(swarm, route, request);
+    return request;
+}
+
+static void use_one_feature(Swarm *swarm, const Route *route, Request *request, bool word)
+{
+    guint weights[G_N_ELEMENTS(features)] = {0};
+
+    for (guint index = 0; index < G_N_ELEMENTS(features); index++)
+        if ((!route->stream || features[index].streams) && (!word || features[index].word))
+            weights[index] = features[index].percent;
+    const guint chosen = random_weighted(&swarm->random, weights, G_N_ELEMENTS(weights));
+    if (chosen < G_N_ELEMENTS(features))
+        features[chosen].use(swarm, route, request);
+}
+
+void draw_feature(Swarm *swarm, const Route *route, Request *request)
+{
+    use_one_feature(swarm, route, request, false);
+}
+
+void draw_word_feature(Swarm *swarm, const Route *route, Request *request)
+{
+    use_one_feature(swarm, route, request, true);
+}
+
+/* A surface gives no sizes, but files that are made to a size carry it in their names. */
+static guint64 size_in_name(const char *path)
+{
+    const char *digits = strpbrk(strrchr(path, '/') ? strrchr(path, '/') : path, "0123456789");
+
+    if (strstr(path, "large") || strstr(path, "big"))
+        return LARGE;
+    return digits ? g_ascii_strtoull(digits, NULL, 10) : 0;
+}
+
+static void use_largest_path(const Route *route, Request *request)
+{
+    const char *largest = request->path;
+
+    for (char **path = route->paths; path && *path; path++)
+        if (size_in_name(*path) > size_in_name(largest))
+            largest = *path;
+    if (largest != request->path)
+        set_path(request, largest);
+}
+
+void suit_hold(Step *hold, const Route *route)
+{
+    Request *request = hold->request;
+
+    /* nginx would refuse it before it got to its phase. */
+    if (hold->phase >= PHASE_UPSTREAM)
+        request->malformed = MALFORMED_NONE;
+    if (route->stream)
+        return;
+    if (hold->phase == PHASE_DOWNLOAD)
+        use_largest_path(route, request);
+    if (hold->phase == PHASE_UPLOAD && !request->data && request->body < 2) {
+        request->body = HELD_BODY;
+        if (g_str_equal(request->method, "GET") || g_str_equal(request->method, "HEAD"))
+            set_text(&request->method, g_strdup("POST"));
+    }
+}

@@ -1,0 +1,361 @@
+/* Writes random sequences, a phrase at a time: a step, with the steps that make it tell. */
+#include "model/generate.h"
+
+#include "model/avoid.h"
+#include "model/draw.h"
+
+enum {
+    SHORTEST = 10,
+    LONGEST = 52,
+    PATIENCE = 40, /* phrases in a row that add nothing, before the swarm is widened */
+    CRASHPOINT_WEIGHT = 40,
+    PHRASE_COUNT = STEP_KIND_COUNT + 1, /* the last is for crash points */
+};
+
+#define GRACEFUL_EVENTS                                                                            \
+    (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) |     \
+     KIND_BIT(STEP_ROLLBACK) | KIND_BIT(STEP_REOPEN))
+#define EVENTS                                                                                     \
+    (GRACEFUL_EVENTS | KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_WAIT) |          \
+     KIND_BIT(STEP_LOCALE))
+#define HOLD_ENDS (KIND_BIT(STEP_FINISH) | KIND_BIT(STEP_ABORT))
+#define HOLD_TWISTS (KIND_BIT(STEP_HALFCLOSE) | KIND_BIT(STEP_SEND))
+#define UPGRADE_ENDS (KIND_BIT(STEP_COMMIT) | KIND_BIT(STEP_ROLLBACK))
+#define ASKED_FOR (KIND_BIT(STEP_FAILALLOC) | KIND_CRASHPOINTS)
+
+typedef struct {
+    Swarm swarm;
+    Sequence *sequence;
+    Sequence *avoided;
+    guint length;                /* the most steps to write */
+    guint weights[PHRASE_COUNT]; /* 0 for what the swarm leaves out */
+} Writer;
+
+static bool chance(Writer *writer, guint percent)
+{
+    return random_chance(&writer->swarm.random, percent);
+}
+
+static guint written(const Writer *writer)
+{
+    return sequence_length(writer->sequence);
+}
+
+static bool fits(const Writer *writer, const Step *step)
+{
+    const State *state = &writer->swarm.state;
+
+    return step && written(writer) < writer->length && state_allows(state, step) &&
+           (step->kind != STEP_HOLD || state->held_count < OPEN_HOLD_LIMIT) &&
+           !avoid_matches(writer->avoided, step);
+}
+
+/* Every step goes in through here, so a phrase need not check what it says. */
+static bool put(Writer *writer, const Step *step)
+{
+    if (!fits(writer, step))
+        return false;
+    sequence_append(writer->sequence, step);
+    state_apply(&writer->swarm.state, step);
+    return true;
+}
+
+/* For a step that means nothing without the one after it. */
+static bool put_pair(Writer *writer, const Step *first, const Step *second)
+{
+    return written(writer) + 2 <= writer->length && fits(writer, second) && put(writer, first) &&
+           put(writer, second);
+}
+
+static void put_again(Writer *writer, guint start, guint end)
+{
+    for (guint index = start; index < end; index++) {
+        const Step *step = sequence_step(writer->sequence, index);
+        if (step->kind == STEP_UPSTREAM || step->kind == STEP_FAILALLOC)
+            put_pair(writer, step, sequence_step(writer->sequence, ++index));
+        else
+            put(writer, step);
+    }
+}
+
+/* One of `kinds` that the swarm has, or PHRASE_COUNT. */
+static guint pick(Writer *writer, KindSet kinds)
+{
+    guint weights[PHRASE_COUNT];
+
+    for (guint kind = 0; kind < PHRASE_COUNT; kind++)
+        weights[kind] = kinds & KIND_BIT(kind) ? writer->weights[kind] : 0;
+    return random_weighted(&writer->swarm.random, weights, PHRASE_COUNT);
+}
+
+/* Writes one step of these kinds, if any applies; on the connection of `hold`, if there is one. */
+static bool put_any(Writer *writer, KindSet kinds, const Step *hold)
+{
+    for (guint kind; (kind = pick(writer, kinds)) < STEP_KIND_COUNT; kinds &= ~KIND_BIT(kind)) {
+        g_autoptr(Step) step = draw_step(&writer->swarm, kind);
+        if (hold)
+            step->connection = hold->connection;
+        if (put(writer, step))
+            return true;
+    }
+    return false;
+}
+
+/* Often one that came before: state shows only when the same key is used again. */
+static Step *next_request(Writer *writer)
+{
+    if (writer->weights[STEP_REQUEST] == 0)
+        return NULL;
+    if (written(writer) > 0 && chance(writer, 45)) {
+        const guint back = random_below(&writer->swarm.random, MIN(written(writer), 12));
+        const Step *earlier = sequence_step(writer->sequence, written(writer) - 1 - back);
+        if (earlier->kind == STEP_REQUEST)
+            return step_ref(earlier);
+    }
+    return draw_step(&writer->swarm, STEP_REQUEST);
+}
+
+static void write_step(Writer *writer, StepKind kind)
+{
+    g_autoptr(Step) step =
+        kind == STEP_REQUEST ? next_request(writer) : draw_step(&writer->swarm, kind);
+
+    put(writer, step);
+}
+
+/* The same request before and after an event shows what the event changed. */
+static void write_event(Writer *writer, StepKind kind)
+{
+    g_autoptr(Step) event = draw_step(&writer->swarm, kind);
+    g_autoptr(Step) request = chance(writer, 55) ? next_request(writer) : NULL;
+
+    if (!fits(writer, event))
+        return;
+    if (chance(writer, 75))
+        put(writer, request);
+    put(writer, event);
+    if (kind == STEP_CLOCK && chance(writer, 50))
+        put_any(writer, KIND_BIT(STEP_WAIT), NULL);
+    else if (chance(writer, 30))
+        put_any(writer, EVENTS, NULL);
+    put(writer, request);
+}
+
+/* Lands events on a hold that has just been written, and ends it. */
+static void follow_hold(Writer *writer, const Step *hold)
+{
+    if (chance(writer, 20))
+        put_any(writer, HOLD_TWISTS, hold);
+    for (guint events = 0; events < 3 && chance(writer, events ? 30 : 75); events++)
+        put_any(writer, EVENTS, NULL);
+    if (chance(writer, 10))
+        put_any(writer, HOLD_TWISTS, hold);
+    put_any(writer, HOLD_ENDS, hold);
+    if (writer->weights[STEP_REQUEST] > 0 && chance(writer, 40)) {
+        g_autoptr(Step) again = step_new(STEP_REQUEST);
+        again->request = request_copy(hold->request);
+        put(writer, again);
+    }
+}
+
+static void write_hold(Writer *writer, StepKind kind)
+{
+    g_autoptr(Step) hold = draw_step(&writer->swarm, kind);
+
+    if (put(writer, hold) && chance(writer, 70))
+        follow_hold(writer, hold);
+}
+
+static void write_traffic(Writer *writer, StepKind kind)
+{
+    write_step(writer, kind);
+    if (!writer->swarm.state.traffic)
+        return;
+    for (guint events = random_between(&writer->swarm.random, 1, 3); events > 0; events--)
+        put_any(writer, chance(writer, 70) ? GRACEFUL_EVENTS : EVENTS, NULL);
+    if (chance(writer, 85))
+        write_step(writer, kind);
+}
+
+/* Half of the upgrades stay open, for the phrases that follow to land in. */
+static void write_upgrade(Writer *writer, StepKind kind)
+{
+    if (!put_any(writer, KIND_BIT(kind), NULL) || chance(writer, 50))
+        return;
+    if (chance(writer, 40))
+        put_any(writer, KIND_BIT(STEP_REQUEST) | KIND_BIT(STEP_HUP) | KIND_BIT(STEP_KILL), NULL);
+    if (chance(writer, 40))
+        put_any(writer, KIND_BIT(STEP_WINCH), NULL);
+    put_any(writer, UPGRADE_ENDS, NULL);
+    if (chance(writer, 50))
+        put_any(writer, KIND_BIT(STEP_REQUEST), NULL);
+}
+
+static void write_fault(Writer *writer, StepKind kind)
+{
+    Swarm *swarm = &writer->swarm;
+    const Route *route = draw_route(swarm);
+    const bool held = writer->weights[STEP_HOLD] > 0 && chance(writer, 25);
+    g_autoptr(Step) fault = draw_step(swarm, kind);
+    g_autoptr(Step) victim = draw_step_on(swarm, held ? STEP_HOLD : STEP_REQUEST,
+                                          route->proxied ? route : swarm->proxied);
+
+    victim->request->malformed = MALFORMED_NONE;
+    if (held)
+        victim->phase = chance(writer, 70) ? PHASE_UPSTREAM : PHASE_DOWNLOAD;
+    if (!put_pair(writer, fault, victim))
+        return;
+    if (held)
+        follow_hold(writer, victim);
+    else if (chance(writer, 50))
+        put(writer, victim);
+}
+
+/* Each allocation fails more than once, so that a leak on its error path is seen to grow. */
+static void write_failalloc(Writer *writer, StepKind kind)
+{
+    Swarm *swarm = &writer->swarm;
+    const bool reload = writer->weights[STEP_HUP] > 0 && chance(writer, 25);
+    g_autoptr(Step) victim = reload ? step_new(STEP_HUP) : draw_step(swarm, STEP_REQUEST);
+    const guint first = random_magnitude(&swarm->random, reload ? 9 : 5);
+    const guint end = first + random_between(&swarm->random, 1, 3);
+    const guint repeats = random_between(&swarm->random, 2, 3);
+
+    victim->times = 1;
+    for (guint allocation = first; allocation < end; allocation++) {
+        g_autoptr(Step) failure = step_new(kind);
+        failure->count = allocation;
+        for (guint repeat = 0; repeat < repeats; repeat++)
+            put_pair(writer, failure, victim);
+    }
+    put_any(writer, KIND_BIT(STEP_REQUEST), NULL);
+}
+
+/* The first requests may reach the point; the same again meet what the signal left behind. */
+static void write_crashpoint(Writer *writer, StepKind kind G_GNUC_UNUSED)
+{
+    Swarm *swarm = &writer->swarm;
+    const bool kill = !(swarm->usable & KIND_BIT(STEP_HUP)) ||
+                      ((swarm->usable & KIND_BIT(STEP_KILL)) && chance(writer, 80));
+    g_autoptr(Step) signal = step_new(kill ? STEP_KILL : STEP_HUP);
+
+    draw_argument(swarm, signal, ARG_AT);
+    if (!put(writer, signal))
+        return;
+    const guint start = written(writer);
+    for (guint left = MIN(swarm->route_count + 1, 4); left > 0; left--)
+        put_any(writer, KIND_BIT(STEP_REQUEST), NULL);
+    put_again(writer, start, written(writer));
+}
+
+/* A kind with no row is written as one step alone. */
+static const struct {
+    void (*write)(Writer *writer, StepKind kind);
+    guint repeat_percent; /* growth is suspected only when one cause brings it twice */
+} phrases[PHRASE_COUNT] = {
+    [STEP_HOLD] = {write_hold, 30},          [STEP_TRAFFIC] = {write_traffic, 0},
+    [STEP_HUP] = {write_event, 12},          [STEP_KILL] = {write_event, 15},
+    [STEP_USR2] = {write_upgrade, 30},       [STEP_REOPEN] = {write_event, 25},
+    [STEP_CLOCK] = {write_event, 5},         [STEP_WAIT] = {write_event, 10},
+    [STEP_LOCALE] = {write_event, 0},        [STEP_UPSTREAM] = {write_fault, 30},
+    [STEP_FAILALLOC] = {write_failalloc, 0}, [STEP_KIND_COUNT] = {write_crashpoint, 0},
+};
+
+static void write_phrase(Writer *writer)
+{
+    const guint kind = pick(writer, ~(KindSet)0);
+    const guint start = written(writer);
+
+    if (kind >= PHRASE_COUNT)
+        return;
+    (phrases[kind].write ? phrases[kind].write : write_step)(writer, kind);
+    const guint end = written(writer);
+    if (chance(writer, phrases[kind].repeat_percent))
+        for (guint left = chance(writer, 70) ? 2 : 1; left > 0; left--)
+            put_again(writer, start, end);
+}
+
+/* Recovery and growth are judged once things are quiet. */
+static void write_ending(Writer *writer)
+{
+    const State *state = &writer->swarm.state;
+
+    writer->length = G_MAXUINT;
+    if (state->traffic)
+        write_step(writer, STEP_TRAFFIC);
+    for (guint left = state->held_count; left > 0; left--)
+        put_any(writer, HOLD_ENDS, NULL);
+    put_any(writer, UPGRADE_ENDS, NULL);
+    if (writer->weights[STEP_REQUEST] > 0)
+        write_step(writer, STEP_REQUEST);
+}
+
+static KindSet draw_kinds(Writer *writer)
+{
+    const guint percent = random_between(&writer->swarm.random, 20, 65);
+    KindSet kinds = chance(writer, 95) ? KIND_BIT(STEP_REQUEST) : 0;
+
+    for (guint kind = STEP_REQUEST + 1; kind < PHRASE_COUNT; kind++) {
+        const bool central = KIND_BIT(kind) & (ASKED_FOR | KIND_BIT(STEP_HUP));
+        if (chance(writer, central ? 70 : percent))
+            kinds |= KIND_BIT(kind);
+    }
+    if (!(kinds & HOLD_ENDS))
+        kinds |= KIND_BIT(chance(writer, 50) ? STEP_FINISH : STEP_ABORT);
+    if (!(kinds & UPGRADE_ENDS))
+        kinds |= KIND_BIT(chance(writer, 50) ? STEP_COMMIT : STEP_ROLLBACK);
+    if (kinds & KIND_CRASHPOINTS)
+        kinds |= KIND_BIT(STEP_REQUEST);
+    return kinds;
+}
+
+static void use_kinds(Writer *writer, KindSet kinds)
+{
+    kinds &= writer->swarm.usable;
+    /* A clock step anywhere would turn every trace into a skipped step. */
+    if (sequence_kinds(writer->sequence) & KIND_BIT(STEP_TRACE))
+        kinds &= ~KIND_BIT(STEP_CLOCK);
+    writer->swarm.state.has_clock |= (kinds & KIND_BIT(STEP_CLOCK)) != 0;
+    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        const KindRow *row = kind_row(kind);
+        const bool used = (kinds & KIND_BIT(kind)) && !(row->needs & ~kinds);
+        const guint factor = kind == STEP_REQUEST ? 2 : random_between(&writer->swarm.random, 1, 3);
+        writer->weights[kind] = used ? row->weight * factor : 0;
+    }
+    writer->weights[STEP_KIND_COUNT] = kinds & KIND_CRASHPOINTS ? 2 * CRASHPOINT_WEIGHT : 0;
+}
+
+/* False if the swarm runs out of things to say first. */
+static bool write_until(Writer *writer, guint length)
+{
+    for (guint idle = 0; written(writer) < length && idle < PATIENCE;) {
+        const guint before = written(writer);
+        write_phrase(writer);
+        idle = written(writer) == before ? idle + 1 : 0;
+    }
+    return written(writer) >= length;
+}
+
+Sequence *generate_sequence(const Surface *surface, const Recipe *recipe)
+{
+    Writer writer = {.sequence = sequence_new()};
+
+    swarm_init(&writer.swarm, surface, recipe->seed);
+    writer.avoided = avoid_choose(recipe->avoid, &writer.swarm.random);
+    const guint length = recipe->steps ? MIN(recipe->steps, SEQUENCE_STEP_LIMIT)
+                                       : random_between(&writer.swarm.random, SHORTEST, LONGEST);
+    writer.length = recipe->steps ? length : length + 6;
+    use_kinds(&writer, draw_kinds(&writer));
+    /* As the first step, a locale is also the one that nginx boots in. */
+    if (chance(&writer, 25))
+        put_any(&writer, KIND_BIT(STEP_LOCALE), NULL);
+    for (guint widenings = 0; !write_until(&writer, length) && widenings < 8; widenings++) {
+        use_kinds(&writer, writer.swarm.usable);
+        if (widenings > 0)
+            sequence_remove(writer.avoided, 0, sequence_length(writer.avoided));
+    }
+    if (!recipe->steps && chance(&writer, 85))
+        write_ending(&writer);
+    sequence_free(writer.avoided);
+    return writer.sequence;
+}

@@ -1,0 +1,168 @@
+/* Makes candidates: drops chunks, steps and pairs, joins repeats, then simplifies what is left. */
+#include "model/passes.h"
+
+#include "model/simplify.h"
+
+/* Each pass moves `place` on, and returns a candidate or NULL. It is over when `end` is 0. */
+typedef Sequence *(*Pass)(const Sequence *sequence, Place *place, Place *resume);
+
+static Sequence *without(const Sequence *sequence, guint start, guint count)
+{
+    Sequence *candidate = sequence_copy(sequence);
+
+    sequence_remove(candidate, start, count);
+    return candidate;
+}
+
+/* Halves, then quarters, down to single steps. */
+static Sequence *drop_chunk(const Sequence *sequence, Place *place, Place *resume)
+{
+    const guint length = sequence_length(sequence);
+
+    if (place->size == 0)
+        place->size = (length + 1) / 2;
+    const guint count = MIN(place->size, place->end);
+    Sequence *candidate = without(sequence, place->end - count, count);
+
+    place->end -= count;
+    if (place->end == 0 && place->size > 1) {
+        place->size = (place->size + 1) / 2;
+        place->end = length;
+    }
+    *resume = *place;
+    return candidate;
+}
+
+static bool are_partners(const Step *first, const Step *second)
+{
+    const KindSet opens = kind_row(first->kind)->needs;
+    const KindSet closes = kind_row(second->kind)->needs;
+
+    if (kind_takes(first->kind, ARG_CONNECTION) && kind_takes(second->kind, ARG_CONNECTION))
+        return first->connection == second->connection;
+    return first->kind == second->kind || (opens & KIND_BIT(second->kind)) ||
+           (closes & KIND_BIT(first->kind));
+}
+
+/* Steps that undo each other can only go together: with a neighbour, or with the next of kin. */
+static Sequence *drop_pair(const Sequence *sequence, Place *place, Place *resume)
+{
+    const guint first = place->end - 1;
+    const bool kin = place->option > 0;
+    guint second = first + 1;
+
+    place->option = !kin;
+    place->end -= kin;
+    *resume = (Place){.pass = place->pass, .begun = true, .end = first};
+    while (kin && second < sequence_length(sequence) &&
+           !are_partners(sequence_step(sequence, first), sequence_step(sequence, second)))
+        second++;
+    if (second >= sequence_length(sequence))
+        return NULL;
+    Sequence *candidate = without(sequence, second, 1);
+    sequence_remove(candidate, first, 1);
+    return candidate;
+}
+
+static bool is_repeat(const Step *first, const Step *second)
+{
+    if (first->kind != second->kind || !kind_takes(first->kind, ARG_TIMES) || first->at)
+        return false;
+    g_autoptr(Step) copy = step_copy(first);
+    copy->times = second->times;
+    return step_compare(copy, second) == 0;
+}
+
+/* A run of one step becomes that step with `times`. */
+static Sequence *join_repeats(const Sequence *sequence, Place *place, Place *resume)
+{
+    const guint last = --place->end;
+    g_autoptr(Step) joined = step_copy(sequence_step(sequence, last));
+
+    while (place->end > 0 && is_repeat(sequence_step(sequence, place->end - 1), joined) &&
+           joined->times + sequence_step(sequence, place->end - 1)->times <= TIMES_LIMIT)
+        joined->times += sequence_step(sequence, --place->end)->times;
+    *resume = *place;
+    if (place->end == last)
+        return NULL;
+    Sequence *candidate = without(sequence, place->end, last - place->end);
+    sequence_replace(candidate, place->end, joined);
+    return candidate;
+}
+
+static Sequence *simplify(const Sequence *sequence, Place *place, Place *resume, bool everywhere)
+{
+    const guint index = place->end - 1;
+    const Step *step = sequence_step(sequence, index);
+    g_autoptr(GPtrArray) options = simpler_steps(step, place->aspect);
+
+    if (place->option >= options->len) {
+        place->option = 0;
+        place->aspect = (place->aspect + 1) % ASPECT_COUNT;
+        place->end -= place->aspect == 0;
+        return NULL;
+    }
+    const Step *simpler = options->pdata[place->option++];
+    Sequence *candidate = sequence_copy(sequence);
+    for (guint other = 0; other < sequence_length(sequence); other++)
+        if (everywhere ? step_compare(sequence_step(sequence, other), step) == 0 : other == index)
+            sequence_replace(candidate, other, simpler);
+    *resume = *place;
+    resume->option = 0;
+    return candidate;
+}
+
+/* A request that is made twice often matters only as long as both are the same. */
+static Sequence *simplify_alike(const Sequence *sequence, Place *place, Place *resume)
+{
+    return simplify(sequence, place, resume, true);
+}
+
+static Sequence *simplify_one(const Sequence *sequence, Place *place, Place *resume)
+{
+    return simplify(sequence, place, resume, false);
+}
+
+/* Each hold takes the lowest free number, from 1. */
+static Sequence *renumber(const Sequence *sequence, Place *place, Place *resume)
+{
+    g_autoptr(Sequence) applied = sequence_without_skipped(sequence);
+    guint numbers[CONNECTION_LIMIT] = {0};
+    State state;
+
+    state_init(&state, applied);
+    for (guint index = 0; index < sequence_length(applied); index++) {
+        if (!kind_takes(sequence_step(applied, index)->kind, ARG_CONNECTION))
+            continue;
+        g_autoptr(Step) step = step_copy(sequence_step(applied, index));
+        guint *number = &numbers[step->connection];
+        if (step->kind == STEP_HOLD)
+            for (*number = 1; *number && state.held[*number];)
+                *number = (*number + 1) % CONNECTION_LIMIT;
+        step->connection = *number;
+        state_apply(&state, step);
+        sequence_replace(applied, index, step);
+    }
+    place->end = 0;
+    *resume = *place;
+    return g_steal_pointer(&applied);
+}
+
+static const Pass passes[] = {drop_chunk,     drop_pair,    join_repeats,
+                              simplify_alike, simplify_one, renumber};
+
+Sequence *next_candidate(const Sequence *sequence, Place *place, Place *resume)
+{
+    while (place->pass < G_N_ELEMENTS(passes)) {
+        place->end = MIN(place->begun ? place->end : G_MAXUINT, sequence_length(sequence));
+        place->begun = true;
+        if (place->end == 0) {
+            *place = (Place){.pass = place->pass + 1};
+            continue;
+        }
+        g_autoptr(Sequence) candidate = passes[place->pass](sequence, place, resume);
+        if (candidate)
+            return sequence_without_skipped(candidate);
+    }
+    return NULL;
+}

@@ -1,0 +1,205 @@
+/* Lists the simpler forms of one step. Each is tried on a fresh server, so the lists are short. */
+#include "model/simplify.h"
+
+#include <string.h>
+
+enum { ASPECT_KIND, ASPECT_KEYS, ASPECT_ARGUMENTS };
+enum { COUNT_BY_ONE_LIMIT = 16, RUNG_LIMIT = 6 };
+
+typedef struct {
+    const Step *step;
+    const Argument *argument;
+    GPtrArray *found;
+} Options;
+
+/* Takes `candidate`. The order has the last word, so no list below need be careful. */
+static void offer(Options *options, Step *candidate)
+{
+    if (step_compare(candidate, options->step) < 0)
+        g_ptr_array_add(options->found, candidate);
+    else
+        step_unref(candidate);
+}
+
+static void offer_number(Options *options, gint64 number)
+{
+    Step *candidate = step_copy(options->step);
+
+    argument_set_number(options->argument, candidate, number);
+    offer(options, candidate);
+}
+
+static void offer_value(Options *options, const char *value, gsize length)
+{
+    Step *candidate = step_copy(options->step);
+
+    argument_store(options->argument, candidate, value, length);
+    offer(options, candidate);
+}
+
+static void simplify_kind(Options *options)
+{
+    const Step *step = options->step;
+
+    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        if (!(kind_row(step->kind)->simpler & KIND_BIT(kind)))
+            continue;
+        Step *candidate = step_new(kind);
+        if (kind_takes(kind, ARG_METHOD))
+            candidate->request = request_new(NULL, NULL);
+        for (ArgumentId id = ARG_END + 1; id < ARG_COUNT; id++)
+            if (kind_takes(kind, id) && kind_takes(step->kind, id))
+                argument_copy(argument_of(id), candidate, step);
+        if (step->kind == STEP_TRACE)
+            candidate->times = step->count;
+        offer(options, candidate);
+    }
+}
+
+/* Most keys of a generated step are beside the point, but seldom those that say where it goes or
+ * how often. */
+static void simplify_keys(Options *options)
+{
+    Step *candidate = step_copy(options->step);
+
+    for (const ArgumentId *id = kind_row(candidate->kind)->keys; *id; id++)
+        if (*id != ARG_HOST && *id != ARG_LISTEN && *id != ARG_TIMES && *id != ARG_BROKEN &&
+            *id != ARG_EXPECT && *id != ARG_AT)
+            argument_reset(argument_of(*id), candidate);
+    if (candidate->request) {
+        candidate->request->path[strcspn(candidate->request->path, "?")] = '\0';
+        argument_store(argument_of(ARG_METHOD), candidate, "GET", 3);
+    }
+    if (candidate->request && !argument_of(ARG_PATH)->accepts(candidate->request->path))
+        step_unref(candidate);
+    else
+        offer(options, candidate);
+}
+
+static void simplify_count(Options *options)
+{
+    const gint64 count = argument_number(options->argument, options->step);
+
+    for (gint64 small = 1; small <= 3; small++)
+        offer_number(options, small);
+    if (count / 2 > 3)
+        offer_number(options, count / 2);
+    if (count > 4)
+        offer_number(options, count <= COUNT_BY_ONE_LIMIT ? count - 1 : count - count / 4);
+}
+
+/* Round values read well, and stay clear of the very threshold, where a failure is flaky. */
+static void simplify_amount(Options *options)
+{
+    static const gint64 ladders[][RUNG_LIMIT] = {
+        [VALUE_NUMBER] = {1, 1024, 4096, 16384, 65536, 1 << 20},
+        [VALUE_SIGNED] = {10, 60, 3600, 86400, 30 * 86400, WAIT_STEP_LIMIT},
+        [VALUE_MILLISECONDS] = {1000, 5000, 10000, 100000, 3600000, 86400000},
+    };
+    const gint64 sign = argument_number(options->argument, options->step) < 0 ? -1 : 1;
+
+    for (guint rung = 0; rung < RUNG_LIMIT; rung++)
+        offer_number(options, sign * ladders[options->argument->type][rung]);
+}
+
+static void simplify_choice(Options *options)
+{
+    offer_number(options, options->argument->least);
+}
+
+static void simplify_method(Options *options)
+{
+    offer_value(options, "GET", 3);
+}
+
+static void offer_path_without(Options *options, const char *start, const char *end)
+{
+    const char *path = options->step->request->path;
+    g_autofree char *shorter = g_strdup_printf("%.*s%s", (int)(start - path), path, end);
+
+    if (options->argument->accepts(shorter))
+        offer_value(options, shorter, strlen(shorter));
+}
+
+static void simplify_path(Options *options)
+{
+    const char *path = options->step->request->path;
+    const char *query = path + strcspn(path, "?");
+    const char *slash = g_strrstr_len(path, query - path, "/");
+
+    offer_value(options, "/", 1);
+    offer_path_without(options, query, "");
+    for (const char *at = query; *at;) {
+        const char *end = at + 1 + strcspn(at + 1, "&");
+        const char *equals = memchr(at, '=', (gsize)(end - at));
+        offer_path_without(options, *end ? at + 1 : at, *end ? end + 1 : end);
+        if (equals && end - equals > 2)
+            offer_path_without(options, equals + 2, end);
+        at = end;
+    }
+    if (slash && slash > path)
+        offer_path_without(options, slash, query);
+}
+
+static void simplify_headers(Options *options)
+{
+    const guint count = options->step->request->headers->len;
+
+    for (guint index = 0; count > 1 && index < count; index++) {
+        Step *candidate = step_copy(options->step);
+        g_ptr_array_remove_index(candidate->request->headers, index);
+        offer(options, candidate);
+    }
+}
+
+static void simplify_bytes(Options *options)
+{
+    gsize length = 0;
+    const char *data = g_bytes_get_data(argument_bytes(options->argument, options->step), &length);
+
+    if (length < 2)
+        return;
+    offer_value(options, data, 1);
+    offer_value(options, data, length / 2);
+    offer_value(options, data + length / 2, length - length / 2);
+}
+
+/* Beyond this, a key may always be left out. */
+static void (*const simplifiers[ARG_COUNT])(Options *options) = {
+    [ARG_METHOD] = simplify_method,  [ARG_PATH] = simplify_path,
+    [ARG_HEADER] = simplify_headers, [ARG_BODY] = simplify_amount,
+    [ARG_DATA] = simplify_bytes,     [ARG_TIMES] = simplify_count,
+    [ARG_BYTES] = simplify_bytes,    [ARG_BROKEN] = simplify_choice,
+    [ARG_OFFSET] = simplify_amount,  [ARG_DURATION] = simplify_amount,
+    [ARG_AFTER] = simplify_amount,   [ARG_ALLOCATION] = simplify_count,
+    [ARG_REQUESTS] = simplify_count, [ARG_PHASE] = simplify_choice,
+};
+
+static void simplify_argument(Options *options, ArgumentId id)
+{
+    options->argument = argument_of(id);
+    if (!kind_takes(options->step->kind, id) ||
+        !argument_is_given(options->argument, options->step))
+        return;
+    if (kind_has_key(options->step->kind, id)) {
+        Step *candidate = step_copy(options->step);
+        argument_reset(options->argument, candidate);
+        offer(options, candidate);
+    }
+    if (simplifiers[id])
+        simplifiers[id](options);
+}
+
+GPtrArray *simpler_steps(const Step *step, guint aspect)
+{
+    Options options = {.step = step,
+                       .found = g_ptr_array_new_with_free_func((GDestroyNotify)step_unref)};
+
+    if (aspect == ASPECT_KIND)
+        simplify_kind(&options);
+    else if (aspect == ASPECT_KEYS)
+        simplify_keys(&options);
+    else
+        simplify_argument(&options, aspect - ASPECT_ARGUMENTS);
+    return options.found;
+}
