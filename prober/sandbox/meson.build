@@ -1,1 +1,3 @@
-prober_sources += files()
+prober_sources += files('cleanup.c', 'deny.c', 'holds.c', 'layout.c', 'mounts.c', 'namespaces.c',
+                        'network.c', 'pattern.c', 'plan.c', 'privileges.c', 'report.c', 'sandbox.c',
+                        'seed.c', 'view.c', 'wishes.c')

@@ -42,6 +42,10 @@ void sandbox_plan_add_bind(SandboxPlan *plan, const char *source, const char *pl
 /* Makes an IPv4 or IPv6 address local, so that it can be bound and reached. */
 void sandbox_plan_add_address(SandboxPlan *plan, const char *address);
 
+/* Leaves runs in the caller's session and process group, so that they can use its terminal and get
+ * its Ctrl-C. Otherwise they have no terminal. */
+void sandbox_plan_keep_terminal(SandboxPlan *plan);
+
 /* What the user should know, a line each: links that are not held, folders that take no new
  * names. The array belongs to the plan. */
 const GPtrArray *sandbox_plan_notes(const SandboxPlan *plan);

@@ -1,0 +1,312 @@
+/* Walks each denied path as the kernel would, and records every name that the way depends on. */
+#include "prober/sandbox/deny.h"
+
+#include "model/error.h"
+#include "prober/sandbox/pattern.h"
+
+#include <errno.h>
+
+typedef struct {
+    Denial *denial;
+    const View *view;
+    GPtrArray *notes;
+    bool hold_links;
+    HoldFlags deny;   /* of the rule at hand */
+    const char *rule; /* the path at hand */
+    char *place;      /* how far the walk has come */
+    GQueue names;     /* what is left of the way */
+    guint links;
+} Walk;
+
+static void hold_free(gpointer data)
+{
+    Hold *hold = data;
+    g_free(hold->place);
+    g_free(hold->target);
+    g_free(hold);
+}
+
+static int compare_places(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
+{
+    return strcmp(left, right);
+}
+
+G_GNUC_PRINTF(2, 3) static void note(const Walk *walk, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_ptr_array_find_with_equal_func(walk->notes, line, g_str_equal, NULL))
+        g_ptr_array_add(walk->notes, g_steal_pointer(&line));
+}
+
+/* Also pins the folders above: moving one of them would take the hold away with it. */
+static Hold *add_hold(const Walk *walk, const char *place, mode_t type, HoldFlags flags)
+{
+    Hold *hold = g_tree_lookup(walk->denial->holds, place);
+    if (!hold) {
+        hold = g_new0(Hold, 1);
+        hold->place = g_strdup(place);
+        hold->type = type & S_IFMT;
+        g_tree_insert(walk->denial->holds, hold->place, hold);
+        g_autofree char *parent = g_path_get_dirname(place);
+        if (!g_str_equal(parent, "/") && !path_is_reserved(parent))
+            add_hold(walk, parent, S_IFDIR, HOLD_PIN);
+    }
+    hold->flags |= flags;
+    return hold;
+}
+
+static void move_to(Walk *walk, const char *name)
+{
+    char *next = g_canonicalize_filename(name, walk->place);
+    g_free(walk->place);
+    walk->place = next;
+}
+
+static void stop(Walk *walk)
+{
+    g_queue_clear_full(&walk->names, g_free);
+    g_clear_pointer(&walk->place, g_free);
+}
+
+/* A --bind shows the same files under a second name, which must be denied too. */
+static void deny_other_names(const Walk *walk, const char *place, mode_t type, HoldFlags flags)
+{
+    g_autofree char *source = view_source(walk->view, place);
+    for (guint i = 0; source && i < walk->view->len; i++) {
+        const Graft *graft = walk->view->pdata[i];
+        g_autofree char *other = NULL;
+        if (graft->source && path_within(source, graft->source))
+            other = path_moved(source, graft->source, graft->place);
+        else if (graft->source && path_within(graft->source, source) && (flags & HOLD_DENIED))
+            other = g_strdup(graft->place);
+        struct stat status;
+        if (other && view_graft_at(walk->view, other) == graft &&
+            view_stat(walk->view, other, &status))
+            add_hold(walk, other, status.st_mode, flags);
+    }
+    add_hold(walk, place, type, flags);
+}
+
+static void keep_absent(const Walk *walk, const char *place)
+{
+    g_autofree char *parent = g_path_get_dirname(place);
+    add_hold(walk, place, 0, HOLD_ABSENT);
+    deny_other_names(walk, parent, S_IFDIR, HOLD_FREEZE);
+    note(walk, "%s takes no new names, so that %s cannot be created", parent, place);
+}
+
+/* The walk is at a name with nothing there. Returns whether the way comes back up from it. */
+static bool pass_missing(Walk *walk)
+{
+    g_autofree char *missing = g_strdup(walk->place);
+    while (walk->names.length > 0 && path_within(walk->place, missing)) {
+        g_autofree char *name = g_queue_pop_head(&walk->names);
+        move_to(walk, name);
+    }
+    return !path_within(walk->place, missing);
+}
+
+static void meet_missing(Walk *walk)
+{
+    g_autofree char *missing = g_strdup(walk->place);
+    bool comes_back = pass_missing(walk);
+    if (walk->hold_links || !comes_back)
+        keep_absent(walk, missing);
+    if (!comes_back)
+        stop(walk);
+}
+
+/* Whether a rule shows something at or below `place`, whose parents then exist inside. */
+static bool leads_to_graft(const View *view, const char *place)
+{
+    for (guint i = 0; i < view->len; i++) {
+        const Graft *graft = view->pdata[i];
+        if (path_within(graft->place, place))
+            return true;
+    }
+    return false;
+}
+
+/* The walk has come to a part of the tree that is the sandbox's own. */
+static void meet_hidden(Walk *walk)
+{
+    if (pass_missing(walk))
+        return;
+    struct stat host;
+    bool on_host = lstat(walk->place, &host) == 0;
+    if (on_host && S_ISLNK(host.st_mode))
+        note(walk, "the link %s is not held: the sandbox does not show the host's", walk->place);
+    if (!path_is_reserved(walk->place))
+        add_hold(walk, walk->place, on_host && S_ISREG(host.st_mode) ? S_IFREG : S_IFDIR,
+                 walk->deny | HOLD_PLANTED);
+    else if (on_host && walk->links == 0 && (S_ISREG(host.st_mode) || S_ISDIR(host.st_mode)))
+        add_hold(walk, walk->place, host.st_mode, walk->deny | HOLD_IF_THERE);
+    else if (walk->links == 0)
+        note(walk, "%s is not denied: the sandbox has its own", walk->place);
+    stop(walk);
+}
+
+static bool meet_link(Walk *walk, GError **error)
+{
+    if (++walk->links > MAX_LINKS) {
+        note(walk, "the link %s is not followed: %s has more than %d links, so leads nowhere",
+             walk->place, walk->rule, MAX_LINKS);
+        stop(walk);
+        return true;
+    }
+    g_autofree char *source = view_source(walk->view, walk->place);
+    g_autofree char *target = g_file_read_link(source, NULL);
+    if (!target)
+        return fail(error, ERROR_SYSTEM, "the link %s changed while it was read", walk->place);
+    if (walk->hold_links) {
+        Hold *hold = add_hold(walk, walk->place, S_IFLNK, HOLD_PIN);
+        if (!hold->target)
+            hold->target = g_strdup(target);
+    } else {
+        note(walk, "the link %s is not held: --no-hold-links was given", walk->place);
+    }
+    path_push_names(&walk->names, target);
+    move_to(walk, target[0] == '/' ? "/" : "..");
+    return true;
+}
+
+static void meet_file(Walk *walk, mode_t type)
+{
+    /* Nothing can be below a file, for as long as it stays one. A device is not data to protect. */
+    bool only_pin = walk->names.length > 0 || S_ISCHR(type) || S_ISBLK(type);
+    deny_other_names(walk, walk->place, type, only_pin ? HOLD_PIN : walk->deny);
+    stop(walk);
+}
+
+static bool meet_failure(Walk *walk, GError **error)
+{
+    int cause = errno;
+    if (cause == ENOENT) {
+        meet_missing(walk);
+        return true;
+    }
+    g_autofree char *source = view_source(walk->view, walk->place);
+    bool cannot_exist = cause == ENAMETOOLONG && strlen(source) < PATH_MAX;
+    if (cause != EACCES && !cannot_exist)
+        return fail(error, ERROR_SYSTEM, "cannot deny %s: %s: %s", walk->rule, walk->place,
+                    g_strerror(cause));
+    if (cause == EACCES) {
+        move_to(walk, "..");
+        note(walk, "%s is denied whole: it cannot be searched for links", walk->place);
+        deny_other_names(walk, walk->place, S_IFDIR, walk->deny);
+    }
+    stop(walk);
+    return true;
+}
+
+static bool take_step(Walk *walk, GError **error)
+{
+    g_autofree char *name = g_queue_pop_head(&walk->names);
+    /* Were this folder replaced by a link, ".." would lead somewhere else. */
+    if (g_str_equal(name, "..") && walk->hold_links && !g_str_equal(walk->place, "/"))
+        add_hold(walk, walk->place, S_IFDIR, HOLD_PIN);
+    move_to(walk, name);
+    struct stat status;
+    if (!view_stat(walk->view, walk->place, &status)) {
+        if (errno == ENOENT && leads_to_graft(walk->view, walk->place))
+            return true;
+        if (view_graft_at(walk->view, walk->place)->source)
+            return meet_failure(walk, error);
+        meet_hidden(walk);
+    } else if (S_ISLNK(status.st_mode)) {
+        return meet_link(walk, error);
+    } else if (!S_ISDIR(status.st_mode)) {
+        meet_file(walk, status.st_mode);
+    }
+    return true;
+}
+
+static bool deny_path(Walk *walk, const char *path, GError **error)
+{
+    walk->rule = path;
+    walk->place = g_strdup("/");
+    walk->links = 0;
+    path_push_names(&walk->names, path);
+    bool walked = true;
+    while (walked && walk->names.length > 0)
+        walked = take_step(walk, error);
+    if (walked && walk->place)
+        deny_other_names(walk, walk->place, S_IFDIR, walk->deny);
+    stop(walk);
+    return walked;
+}
+
+static bool deny_rule(Walk *walk, const char *rule, GError **error)
+{
+    if (rule[0] == '\0')
+        return fail(error, ERROR_INPUT, "a deny rule has an empty path");
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *path = g_build_filename(rule[0] == '/' ? "/" : here, rule, NULL);
+    if (walk->deny != HOLD_NO_READ || !pattern_has_wildcards(rule))
+        return deny_path(walk, path, error);
+    g_autoptr(GPtrArray) matches = pattern_expand(walk->view, path, error);
+    if (!matches)
+        return false;
+    if (matches->len == 0)
+        note(walk, "--deny-read %s matches nothing", rule);
+    for (guint i = 0; i < matches->len; i++)
+        if (!deny_path(walk, matches->pdata[i], error))
+            return false;
+    return true;
+}
+
+static bool deny_rules(Walk *walk, char *const *rules, HoldFlags deny, GError **error)
+{
+    walk->deny = deny;
+    for (; rules && *rules; rules++)
+        if (!deny_rule(walk, *rules, error))
+            return false;
+    return true;
+}
+
+Denial *denial_plan(const View *view, const SandboxRules *rules, GPtrArray *notes, GError **error)
+{
+    Denial *denial = g_new(Denial, 1);
+    denial->holds = g_tree_new_full(compare_places, NULL, NULL, hold_free);
+    Walk walk = {denial, view, notes, .hold_links = !rules->no_hold_links};
+    if (!deny_rules(&walk, rules->deny_write, HOLD_NO_WRITE, error) ||
+        !deny_rules(&walk, rules->deny_read, HOLD_NO_READ, error))
+        g_clear_pointer(&denial, denial_free);
+    return denial;
+}
+
+void denial_free(Denial *denial)
+{
+    if (!denial)
+        return;
+    g_tree_unref(denial->holds);
+    g_free(denial);
+}
+
+bool denial_covers(const Denial *denial, const char *place)
+{
+    g_autofree char *folder = g_strdup(place);
+    for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
+        const Hold *hold = g_tree_lookup(denial->holds, folder);
+        if (hold && (hold->flags & (HOLD_DENIED | HOLD_ABSENT)))
+            return true;
+    }
+    return false;
+}
+
+bool denial_needs(const Denial *denial, const char *place)
+{
+    return g_tree_lookup(denial->holds, place) != NULL;
+}
+
+void denial_plant(const Denial *denial, Seed *seed, const View *view)
+{
+    for (GTreeNode *node = g_tree_node_first(denial->holds); node; node = g_tree_node_next(node)) {
+        const Hold *hold = g_tree_node_value(node);
+        if (hold->flags & HOLD_PLANTED)
+            seed_add(seed, view, hold->place, hold->type);
+    }
+}

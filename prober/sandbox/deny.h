@@ -1,0 +1,37 @@
+/* The deny rules, followed through every symbolic link to what must be held for them to last. */
+#pragma once
+
+#include "prober/sandbox/sandbox.h"
+#include "prober/sandbox/seed.h"
+
+typedef enum {
+    HOLD_PIN = 1 << 0,    /* the name cannot be removed, renamed or replaced */
+    HOLD_ABSENT = 1 << 1, /* the name is missing, and must still be */
+    HOLD_FREEZE = 1 << 2, /* the folder takes no new names; what is in it stays writable */
+    HOLD_NO_WRITE = 1 << 3,
+    HOLD_NO_READ = 1 << 4,
+    HOLD_PLANTED = 1 << 5,  /* the host's is not shown, so the seed supplies a name to deny */
+    HOLD_IF_THERE = 1 << 6, /* in /proc or /sys, which differ from the host's */
+    HOLD_DENIED = HOLD_NO_WRITE | HOLD_NO_READ,
+} HoldFlags;
+
+typedef struct {
+    char *place; /* no link leads to it */
+    HoldFlags flags;
+    mode_t type;  /* as planned */
+    char *target; /* of a link, as planned */
+} Hold;
+
+typedef struct {
+    GTree *holds; /* from place to Hold, parents first */
+} Denial;
+
+/* Adds to `notes` (of char *) what the user should know. */
+Denial *denial_plan(const View *view, const SandboxRules *rules, GPtrArray *notes, GError **error);
+void denial_free(Denial *denial);
+
+/* Whether a place is denied, or must stay missing. */
+bool denial_covers(const Denial *denial, const char *place);
+/* Whether something at or below a place is held, and so must show as the host has it. */
+bool denial_needs(const Denial *denial, const char *place);
+void denial_plant(const Denial *denial, Seed *seed, const View *view);

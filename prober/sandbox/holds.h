@@ -1,0 +1,7 @@
+/* Enforces the deny rules on the tree of one run. */
+#pragma once
+
+#include "prober/sandbox/deny.h"
+
+/* Call after mounts_make_fresh(). Fails if any name is not as it was planned. */
+bool holds_apply(const Denial *denial, GError **error);

@@ -1,0 +1,38 @@
+/* The layout: a plan worked out against the host as it is now, into a seed and a list of mounts. */
+#pragma once
+
+#include "prober/sandbox/plan.h"
+#include "prober/sandbox/seed.h"
+
+typedef enum {
+    MOUNT_SEED,    /* the seed alone, read-only */
+    MOUNT_COPY,    /* a writable copy of the seed */
+    MOUNT_LAYER,   /* the seed over a host folder, read-only */
+    MOUNT_OVERLAY, /* the same, taking private writes */
+    MOUNT_FILE,    /* one host file or device, read-only */
+    MOUNT_THROUGH, /* the host's own, writable */
+    MOUNT_SYSFS,
+} MountKind;
+
+typedef struct {
+    MountKind kind;
+    char *place;
+    char *source;
+    bool fresh; /* made for each run: it takes private writes, or lies below one that does */
+} Mount;
+
+typedef struct {
+    View *view;
+    Seed *seed;
+    bool privileged;      /* the mounts are made without a user namespace */
+    GHashTable *writable; /* set of places: folders and files that take private writes */
+    GHashTable *deep;     /* set of places: those of them whose subfolders do too */
+    GPtrArray *mounts;    /* of Mount, parents first */
+    GPtrArray *sockets;   /* of char *: places where a socket of the host could show */
+} Layout;
+
+Layout *layout_new(const SandboxPlan *plan, bool privileged);
+void layout_free(Layout *layout);
+
+/* The first half of layout_new(): fills in all but the mounts and sockets. */
+void layout_grant_wishes(Layout *layout, const SandboxPlan *plan);

@@ -1,0 +1,183 @@
+/* Checks the user's rules and collects what a sandbox is to contain. */
+#include "prober/sandbox/plan.h"
+
+#include "model/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* The host's version of these is never shown, unless a rule names it. */
+static const char *const hidden[] = {"/dev", "/dev/shm", "/proc", "/run", "/sys", PRIVATE_FOLDER};
+
+static void wish_free(gpointer data)
+{
+    Wish *wish = data;
+    g_free(wish->path);
+    g_free(wish->source);
+    g_bytes_unref(wish->content);
+    g_free(wish);
+}
+
+static bool has_any(char *const *list)
+{
+    return list && list[0];
+}
+
+static char *resolve_argument(const View *view, const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *absolute = g_build_filename(path[0] == '/' ? "/" : here, path, NULL);
+    return view_resolve(view, absolute);
+}
+
+static bool check_place(const char *option, const char *rule, const char *place, GError **error)
+{
+    if (path_is_reserved(place) || path_within(place, PRIVATE_FOLDER))
+        return fail(error, ERROR_INPUT, "%s %s: the sandbox has its own %s", option, rule, place);
+    return true;
+}
+
+static bool graft_bind(View *view, const char *rule, GError **error)
+{
+    const char *colon = g_strrstr(rule, ":/");
+    if (!colon || colon == rule)
+        return fail(error, ERROR_INPUT, "--bind %s: expected SOURCE:PLACE, with an absolute PLACE",
+                    rule);
+    g_autofree char *given = g_strndup(rule, (gsize)(colon - rule));
+    g_autofree char *source = realpath(given, NULL);
+    if (!source)
+        return fail(error, ERROR_INPUT, "--bind %s: %s: %s", rule, given, g_strerror(errno));
+    g_autofree char *place = view_resolve(view, colon + 1);
+    if (g_str_equal(place, "/"))
+        return fail(error, ERROR_INPUT, "--bind %s: the root folder cannot be replaced", rule);
+    if (!check_place("--bind", rule, place, error))
+        return false;
+    view_graft(view, place, source, false);
+    return true;
+}
+
+static bool graft_allowed(View *view, const char *rule, GError **error)
+{
+    g_autofree char *place = resolve_argument(view, rule);
+    if (!check_place("--allow-write", rule, place, error))
+        return false;
+    struct stat status;
+    if (!view_stat(view, place, &status))
+        return fail(error, ERROR_INPUT, "--allow-write %s: %s", rule, g_strerror(errno));
+    g_autofree char *source = view_source(view, place);
+    view_graft(view, place, source, true);
+    return true;
+}
+
+static bool is_grafted(const View *view, const char *place)
+{
+    return g_str_equal(view_graft_at(view, place)->place, place);
+}
+
+static bool apply_rules(SandboxPlan *plan, const SandboxRules *rules, GError **error)
+{
+    for (char **rule = rules->binds; rule && *rule; rule++)
+        if (!graft_bind(plan->view, *rule, error))
+            return false;
+    for (char **rule = rules->allow_write; rule && *rule; rule++)
+        if (!graft_allowed(plan->view, *rule, error))
+            return false;
+    for (gsize i = 0; i < G_N_ELEMENTS(hidden); i++)
+        if (!is_grafted(plan->view, hidden[i]))
+            view_graft(plan->view, hidden[i], NULL, false);
+    plan->denial = denial_plan(plan->view, rules, plan->notes, error);
+    return plan->denial != NULL;
+}
+
+static bool check_host_rules(const SandboxRules *rules, GError **error)
+{
+    const char *option = has_any(rules->deny_write)  ? "--deny-write"
+                         : has_any(rules->deny_read) ? "--deny-read"
+                         : has_any(rules->binds)     ? "--bind"
+                                                     : NULL;
+    if (option)
+        return fail(error, ERROR_INPUT,
+                    "%s needs the sandbox's namespaces, and cannot be honoured on the host",
+                    option);
+    return true;
+}
+
+SandboxPlan *sandbox_plan_new(const SandboxRules *rules, GError **error)
+{
+    g_autoptr(SandboxPlan) plan = g_new0(SandboxPlan, 1);
+    plan->on_host = rules->on_host;
+    plan->view = view_new();
+    plan->wishes = g_ptr_array_new_with_free_func(wish_free);
+    plan->addresses = g_ptr_array_new_with_free_func(g_free);
+    plan->notes = g_ptr_array_new_with_free_func(g_free);
+    bool valid = rules->on_host ? check_host_rules(rules, error) : apply_rules(plan, rules, error);
+    return valid ? g_steal_pointer(&plan) : NULL;
+}
+
+void sandbox_plan_free(SandboxPlan *plan)
+{
+    if (!plan)
+        return;
+    g_ptr_array_unref(plan->view);
+    denial_free(plan->denial);
+    g_ptr_array_unref(plan->wishes);
+    g_ptr_array_unref(plan->addresses);
+    g_ptr_array_unref(plan->notes);
+    g_free(plan);
+}
+
+static Wish *add_wish(SandboxPlan *plan, WishKind kind, const char *path)
+{
+    Wish *wish = g_new0(Wish, 1);
+    wish->kind = kind;
+    wish->path = g_strdup(path);
+    g_ptr_array_add(plan->wishes, wish);
+    return wish;
+}
+
+void sandbox_plan_add_writable(SandboxPlan *plan, const char *path)
+{
+    add_wish(plan, WISH_WRITABLE, path);
+}
+
+void sandbox_plan_add_scratch(SandboxPlan *plan, const char *path)
+{
+    add_wish(plan, WISH_SCRATCH, path);
+}
+
+void sandbox_plan_add_file(SandboxPlan *plan, const char *path, GBytes *content, mode_t mode)
+{
+    Wish *wish = add_wish(plan, WISH_FILE, path);
+    wish->content = content ? g_bytes_ref(content) : g_bytes_new(NULL, 0);
+    wish->mode = mode & ALLPERMS;
+}
+
+void sandbox_plan_add_bind(SandboxPlan *plan, const char *source, const char *place)
+{
+    add_wish(plan, WISH_BIND, place)->source = g_strdup(source);
+}
+
+void sandbox_plan_add_address(SandboxPlan *plan, const char *address)
+{
+    if (!g_ptr_array_find_with_equal_func(plan->addresses, address, g_str_equal, NULL))
+        g_ptr_array_add(plan->addresses, g_strdup(address));
+}
+
+void sandbox_plan_keep_terminal(SandboxPlan *plan)
+{
+    plan->keep_terminal = true;
+}
+
+const GPtrArray *sandbox_plan_notes(const SandboxPlan *plan)
+{
+    return plan->notes;
+}
+
+bool sandbox_path_is_private(const SandboxInside *inside, const char *path)
+{
+    g_autoptr(View) as_it_is = view_new();
+    g_autofree char *place = resolve_argument(as_it_is, path);
+    if (!inside->isolated)
+        return path_within(place, inside->folder);
+    return !view_graft_at(inside->plan->view, place)->through;
+}

@@ -1,0 +1,124 @@
+/* Keeps the seed in memory, and writes it out. */
+#include "prober/sandbox/seed.h"
+
+#include "model/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static void entry_free(gpointer data)
+{
+    SeedEntry *entry = data;
+    g_bytes_unref(entry->content);
+    g_free(entry->target);
+    g_free(entry);
+}
+
+static int compare_places(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
+{
+    return strcmp(left, right);
+}
+
+Seed *seed_new(void)
+{
+    return g_tree_new_full(compare_places, NULL, g_free, entry_free);
+}
+
+SeedEntry *seed_add(Seed *seed, const View *view, const char *place, mode_t type)
+{
+    SeedEntry *entry = g_tree_lookup(seed, place);
+    if (entry && (entry->mode & S_IFMT) == type)
+        return entry;
+    if (!g_str_equal(place, "/")) {
+        g_autofree char *parent = g_path_get_dirname(place);
+        seed_add(seed, view, parent, S_IFDIR);
+    }
+    entry = g_new0(SeedEntry, 1);
+    struct stat host;
+    if (view_stat(view, place, &host) && (host.st_mode & S_IFMT) == type) {
+        *entry = (SeedEntry){host.st_mode, host.st_uid, host.st_gid, .modified = host.st_mtim};
+    } else {
+        *entry = (SeedEntry){.mode = type | (type == S_IFDIR ? 0755 : 0644), geteuid(), getegid()};
+        entry->modified.tv_sec = g_get_real_time() / G_USEC_PER_SEC;
+    }
+    g_tree_replace(seed, g_strdup(place), entry);
+    return entry;
+}
+
+void seed_open_way(Seed *seed, const char *place)
+{
+    g_autofree char *folder = g_strdup(place);
+    for (char *slash; (slash = strrchr(folder, '/')) != folder;) {
+        *slash = '\0';
+        SeedEntry *entry = g_tree_lookup(seed, folder);
+        entry->mode |= S_IXUSR | S_IXGRP | S_IXOTH;
+    }
+}
+
+static char *with_slash(const char *place)
+{
+    return g_strconcat(place, place[1] ? "/" : "", NULL);
+}
+
+/* `prefix` ends in a slash. Names such as "a-b" sort between "a" and "a/b", hence the search. */
+static GTreeNode *first_below(Seed *seed, const char *prefix)
+{
+    return g_tree_upper_bound(seed, prefix);
+}
+
+static bool is_below(GTreeNode *node, const char *prefix)
+{
+    return node && g_str_has_prefix(g_tree_node_key(node), prefix);
+}
+
+bool seed_has_below(Seed *seed, const char *place)
+{
+    g_autofree char *prefix = with_slash(place);
+    return is_below(first_below(seed, prefix), prefix);
+}
+
+static bool create_file(const char *path, const SeedEntry *entry)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, entry->mode & ALLPERMS);
+    if (file < 0)
+        return false;
+    gsize left = 0;
+    const char *next = entry->content ? g_bytes_get_data(entry->content, &left) : NULL;
+    for (ssize_t done; left > 0 && (done = TEMP_FAILURE_RETRY(write(file, next, left))) > 0;) {
+        next += done;
+        left -= (gsize)done;
+    }
+    close(file);
+    return left == 0;
+}
+
+static bool create(const char *path, const SeedEntry *entry)
+{
+    bool made = S_ISDIR(entry->mode)   ? mkdir(path, entry->mode & ALLPERMS) == 0
+                : S_ISLNK(entry->mode) ? symlink(entry->target, path) == 0
+                                       : create_file(path, entry);
+    if (!made)
+        return false;
+    /* An owner that this user namespace does not know leaves the entry ours. */
+    if (geteuid() == 0 && lchown(path, entry->owner, entry->group) != 0 && errno != EINVAL)
+        return false;
+    /* Replies carry a file's time, and must not differ from run to run. */
+    const struct timespec times[] = {entry->modified, entry->modified};
+    return !S_ISREG(entry->mode) || utimensat(AT_FDCWD, path, times, 0) == 0;
+}
+
+bool seed_write(Seed *seed, const char *place, const char *destination, GError **error)
+{
+    if (!create(destination, g_tree_lookup(seed, place)))
+        return fail_errno(error, "cannot create %s in the sandbox", place);
+    g_autofree char *prefix = with_slash(place);
+    for (GTreeNode *node = first_below(seed, prefix); is_below(node, prefix);
+         node = g_tree_node_next(node)) {
+        const char *below = g_tree_node_key(node);
+        g_autofree char *path = path_moved(below, place, destination);
+        if (!create(path, g_tree_node_value(node)))
+            return fail_errno(error, "cannot create %s in the sandbox", below);
+    }
+    return true;
+}
