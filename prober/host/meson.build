@@ -1,1 +1,2 @@
-prober_sources += files('files.c', 'json_file.c')
+prober_sources += files('files.c', 'json_file.c', 'locales.c', 'objects.c', 'sanitizer.c',
+                        'scratch.c', 'symbols.c')

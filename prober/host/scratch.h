@@ -1,0 +1,9 @@
+/* A temporary folder that goes away with this process, however it ends. */
+#pragma once
+
+#include <glib.h>
+
+/* Makes a folder that others may read. The path belongs to this module. */
+const char *scratch_folder(GError **error);
+/* Removes a folder and all in it, following no link. */
+void remove_tree(const char *path);
