@@ -69,6 +69,20 @@ int step_compare(const Step *first, const Step *second)
     return order;
 }
 
+bool step_is_part_of(const Step *part, const Step *whole)
+{
+    if (part == whole || part->kind != whole->kind)
+        return part == whole;
+    for (const ArgumentId *id = kind_row(part->kind)->positional; *id; id++)
+        if (compare_argument(argument_of(*id), part, whole) != 0)
+            return false;
+    for (const ArgumentId *id = kind_row(part->kind)->keys; *id; id++)
+        if (argument_is_given(argument_of(*id), part) &&
+            compare_argument(argument_of(*id), part, whole) != 0)
+            return false;
+    return true;
+}
+
 int sequence_compare(const Sequence *first, const Sequence *second)
 {
     int order = compare_numbers(sequence_length(first), sequence_length(second));

@@ -2,6 +2,7 @@
 #include "model/shrink.h"
 
 #include "model/passes.h"
+#include "model/simplify.h"
 
 enum { ATTEMPT_LIMIT = 6, REMEMBERED_LIMIT = 32 };
 
@@ -64,6 +65,7 @@ const Sequence *shrinker_best(const Shrinker *shrinker)
 void shrinker_note_flake(Shrinker *shrinker)
 {
     shrinker->flakes++;
+    shrinker->over = false;
 }
 
 static Record *record_of(Shrinker *shrinker, const Sequence *candidate)
@@ -79,14 +81,13 @@ static Record *record_of(Shrinker *shrinker, const Sequence *candidate)
     return record;
 }
 
-/* By identity: candidates share the steps that they did not change. */
 static bool is_subsequence(const Sequence *part, const Sequence *whole)
 {
     guint matched = 0;
 
     for (guint index = 0; index < sequence_length(whole) && matched < sequence_length(part);
          index++)
-        matched += sequence_step(whole, index) == sequence_step(part, matched);
+        matched += step_is_part_of(sequence_step(part, matched), sequence_step(whole, index));
     return matched == sequence_length(part);
 }
 
@@ -116,8 +117,10 @@ static void end_round(Shrinker *shrinker)
 {
     const guint allowed = shrinker->flakes ? MIN(2 + shrinker->flakes, ATTEMPT_LIMIT) : 1;
 
-    if (!shrinker->progressed)
-        shrinker->over = ++shrinker->attempts > allowed;
+    if (!shrinker->progressed && shrinker->attempts < allowed)
+        shrinker->attempts++;
+    else
+        shrinker->over = !shrinker->progressed;
     shrinker->progressed = false;
     shrinker->place = (Place){0};
 }

@@ -10,12 +10,13 @@ void shrinker_free(Shrinker *shrinker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shrinker, shrinker_free)
 
 /* Up to `most` candidates, each simpler than the best so far; none when shrinking is over. The
- * array belongs to the shrinker and lasts until shrinker_report(). */
+ * array belongs to the shrinker and lasts until shrinker_report(). The empty sequence may be one.
+ */
 const GPtrArray *shrinker_propose(Shrinker *shrinker, guint most);
 /* Says, for each candidate just proposed, whether it failed in the same way. */
 void shrinker_report(Shrinker *shrinker, const bool *failed);
 /* Says that the caller saw the failing sequence pass, so that candidates get more than one try.
- * The shrinker also notices flakiness by itself. */
+ * Shrinking that was over may then go on. The shrinker also notices flakiness by itself. */
 void shrinker_note_flake(Shrinker *shrinker);
 const Sequence *shrinker_best(const Shrinker *shrinker);
 

@@ -5,6 +5,8 @@
 
 /* Negative if `first` is simpler; 0 only if both print the same. */
 int step_compare(const Step *first, const Step *second);
+/* Whether `part` is `whole` with some keys, or none, left out. */
+bool step_is_part_of(const Step *part, const Step *whole);
 
 /* An aspect is one side of a step that can be made simpler: the kind, all keys at once, or one
  * argument. */
