@@ -1,1 +1,18 @@
-prober_sources += files()
+prober_sources += files(
+  'body.c',
+  'client.c',
+  'collector.c',
+  'dialect_http1.c',
+  'fault.c',
+  'http1.c',
+  'loop.c',
+  'outline.c',
+  'peer.c',
+  'pending.c',
+  'service.c',
+  'service_http.c',
+  'tls.c',
+  'upstreams.c',
+  'websocket.c',
+  'wire.c',
+)

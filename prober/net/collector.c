@@ -1,0 +1,131 @@
+/* Fills in a Reply: the head, the date, and the body with gzip undone. */
+#include "prober/net/collector.h"
+
+#include <time.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { STATUS_PARTIAL = 206, GZIP_ONLY = 16 };
+
+void collector_clear(Collector *collector)
+{
+    if (collector->inflater)
+        inflateEnd(collector->inflater);
+    g_free(collector->inflater);
+    bool closed = collector->reply.closed;
+    bool goaway = collector->reply.goaway;
+    memset(collector, 0, sizeof *collector);
+    collector->reply.closed = closed;
+    collector->reply.goaway = goaway;
+}
+
+static int number_at(Span text, gsize start, gsize length)
+{
+    return (int)span_number((Span){text.data + start, length});
+}
+
+/* strptime() would read the month in the current locale. */
+static gint64 parse_date(Span text)
+{
+    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    if (text.length != strlen("Thu, 01 Jan 1970 00:00:00 GMT"))
+        return 0;
+    const char *month = memmem(months, sizeof months, text.data + 8, 3);
+    struct tm time = {.tm_mday = number_at(text, 5, 2),
+                      .tm_year = number_at(text, 12, 4) - 1900,
+                      .tm_hour = number_at(text, 17, 2),
+                      .tm_min = number_at(text, 20, 2),
+                      .tm_sec = number_at(text, 23, 2)};
+    if (!month || (time.tm_mday | time.tm_year | time.tm_hour | time.tm_min | time.tm_sec) < 0)
+        return 0;
+    time.tm_mon = (int)(month - months) / 3;
+    return timegm(&time);
+}
+
+/* A line that does not fit is left out whole, so that the head stays a list of lines. */
+static void record_header(Collector *collector, Span name, Span value)
+{
+    if (collector->head_length + name.length + value.length + sizeof ": \n" > REPLY_HEAD_SIZE)
+        return;
+    char *end = collector->reply.head + collector->head_length;
+    for (gsize i = 0; i < name.length; i++)
+        *end++ = g_ascii_tolower(name.data[i]);
+    end = stpcpy(end, ": ");
+    for (gsize i = 0; i < value.length; i++)
+        *end++ = (char)(value.data[i] == '\0' || value.data[i] == '\n' ? ' ' : value.data[i]);
+    end = stpcpy(end, "\n");
+    collector->head_length = (gsize)(end - collector->reply.head);
+}
+
+void collector_header(Collector *collector, Span name, Span value)
+{
+    record_header(collector, name, value);
+    if (span_is(name, "date"))
+        collector->reply.date = parse_date(value);
+    else if (span_is(name, "content-encoding"))
+        collector->gzip = span_is(value, "gzip");
+}
+
+void collector_head_done(Collector *collector)
+{
+    /* A range of a compressed file cannot be unpacked. */
+    if (collector->reply.status == STATUS_PARTIAL)
+        collector->gzip = false;
+}
+
+static void record_body(Collector *collector, Span bytes)
+{
+    Reply *reply = &collector->reply;
+    gsize sampled = MIN(bytes.length, REPLY_SAMPLE_SIZE - reply->sample_length);
+    memcpy(reply->sample + reply->sample_length, bytes.data, sampled);
+    reply->sample_length += (guint)sampled;
+    digest_add(&collector->digest, bytes);
+    reply->body_bytes = collector->digest.bytes;
+    reply->body_hash = digest_hash(&collector->digest);
+    if (reply->body_bytes > REPLY_BYTE_LIMIT)
+        collector_end(collector, ENDING_ENDLESS);
+}
+
+static void inflate_body(Collector *collector, Span bytes)
+{
+    if (!collector->inflater) {
+        collector->inflater = g_new0(z_stream, 1);
+        if (inflateInit2(collector->inflater, MAX_WBITS + GZIP_ONLY) != Z_OK)
+            g_error("zlib is out of memory");
+    }
+    z_stream *stream = collector->inflater;
+    stream->next_in = (const Bytef *)bytes.data;
+    stream->avail_in = (uInt)bytes.length;
+    do {
+        /* A gzip file may be several members in a row. */
+        if (collector->gzip_whole)
+            inflateReset(stream);
+        char plain[32768];
+        stream->next_out = (Bytef *)plain;
+        stream->avail_out = sizeof plain;
+        int result = inflate(stream, Z_NO_FLUSH);
+        record_body(collector, (Span){plain, sizeof plain - stream->avail_out});
+        collector->gzip_whole = result == Z_STREAM_END;
+        if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
+            collector_end(collector, ENDING_MALFORMED);
+    } while (collector->ending == ENDING_OPEN &&
+             (stream->avail_in || (!stream->avail_out && !collector->gzip_whole)));
+}
+
+void collector_body(Collector *collector, Span bytes)
+{
+    if (collector->ending != ENDING_OPEN || !bytes.length)
+        return;
+    if (collector->gzip)
+        inflate_body(collector, bytes);
+    else
+        record_body(collector, bytes);
+}
+
+void collector_end(Collector *collector, Ending ending)
+{
+    if (collector->ending != ENDING_OPEN)
+        return;
+    bool gzip_cut = collector->inflater && !collector->gzip_whole;
+    collector->ending = ending == ENDING_COMPLETE && gzip_cut ? ENDING_CUT : ending;
+}

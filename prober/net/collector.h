@@ -1,0 +1,24 @@
+/* Builds a Reply from headers and body bytes, whichever protocol carried them. */
+#pragma once
+
+#include "model/reply.h"
+#include "prober/net/body.h"
+
+/* All zeroes is an empty collector. */
+typedef struct {
+    Reply reply;   /* its `ending` is for the owner to publish */
+    Ending ending; /* the first one stands */
+    Digest digest;
+    gsize head_length;
+    bool gzip;
+    bool gzip_whole;
+    struct z_stream_s *inflater;
+} Collector;
+
+/* Releases what it holds and empties it, except for what is known of the connection. */
+void collector_clear(Collector *collector);
+void collector_header(Collector *collector, Span name, Span value);
+/* Call it once the status is set and all headers are in. */
+void collector_head_done(Collector *collector);
+void collector_body(Collector *collector, Span bytes);
+void collector_end(Collector *collector, Ending ending);

@@ -1,0 +1,20 @@
+/* What each upstream fault does to a healthy answer. */
+#pragma once
+
+#include "model/step.h"
+#include "prober/net/service.h"
+
+typedef enum { FINALE_KEEP, FINALE_CLOSE, FINALE_RESET, FINALE_STALL } Finale;
+
+/* How an answer's bytes leave: `first` of them at once, and then a piece after each interval. */
+typedef struct {
+    gsize first;
+    gsize piece;
+    gint64 interval; /* milliseconds of nginx's time */
+    Finale finale;
+    bool whole;  /* once all is sent, nginx has had the entire healthy reply */
+    bool broken; /* as in UpstreamTrace */
+} Delivery;
+
+/* Cuts or extends `answer->bytes` to what will be sent. `after` is as in upstreams_arm(). */
+Delivery fault_apply(UpstreamFault fault, gint64 after, Answer *answer);

@@ -1,0 +1,28 @@
+/* An incremental parser of HTTP/1 messages: the only place that knows which library does it. */
+#pragma once
+
+#include "prober/net/span.h"
+
+typedef struct {
+    guint status; /* of a reply */
+    bool keepalive;
+    bool framed; /* by a length or by chunks */
+} Http1Head;
+
+/* Names and values longer than any that the fuzzer looks at are cut short. */
+typedef struct {
+    void (*header)(gpointer owner, Span name, Span value);
+    /* Returns whether a body may follow. */
+    bool (*head)(gpointer owner, const Http1Head *head);
+    void (*body)(gpointer owner, Span bytes);
+} Http1Events;
+
+typedef enum { HTTP1_REQUESTS, HTTP1_REPLIES } Http1Kind;
+typedef enum { HTTP1_MORE, HTTP1_WHOLE, HTTP1_INVALID } Http1Progress;
+
+typedef struct Http1Parser Http1Parser;
+
+/* Release it with g_free(). */
+Http1Parser *http1_parser_new(Http1Kind kind, const Http1Events *events, gpointer owner);
+/* Takes bytes from `input` as far as the end of one message, and is then ready for the next. */
+Http1Progress http1_parse(Http1Parser *parser, Span *input);

@@ -1,0 +1,114 @@
+/* A request's method, target and headers, with the damage that each malformed kind does. */
+#include "prober/net/outline.h"
+
+/* Each is past what `large_client_header_buffers 4 64k` allows, which is as far as configs go.
+ * The filler is a character that HPACK's Huffman code cannot shorten. */
+enum { LONG_LENGTH = 66000, MANY_COUNT = 1100, MANY_LENGTH = 240, FILLER = 'X' };
+
+typedef struct {
+    const char *method;
+    const char *target_prefix;
+    const char *lengths[2]; /* Content-Length values, in place of the true one */
+    BodyFlaw flaw;
+    guint filler_count; /* of extra headers */
+    gsize filler_length;
+} Damage;
+
+static const Damage damages[MALFORMED_COUNT] = {
+    [MALFORMED_LONG_HEADER] = {.filler_count = 1, .filler_length = LONG_LENGTH},
+    [MALFORMED_MANY_HEADERS] = {.filler_count = MANY_COUNT, .filler_length = MANY_LENGTH},
+    [MALFORMED_BAD_METHOD] = {.method = "g@t"},
+    [MALFORMED_BAD_URI] = {.target_prefix = "/.."},
+    [MALFORMED_BAD_LENGTH] = {.lengths = {"-1x"}, .flaw = FLAW_WITHHELD},
+    [MALFORMED_TWO_LENGTHS] = {.lengths = {"1", "2"}, .flaw = FLAW_WITHHELD},
+    [MALFORMED_HUGE_LENGTH] = {.lengths = {"4611686018427387904"}, .flaw = FLAW_SHORT},
+    [MALFORMED_SHORT_BODY] = {.flaw = FLAW_SHORT},
+    [MALFORMED_BAD_CHUNK] = {.flaw = FLAW_FRAMING},
+};
+
+static Span filler(gsize length)
+{
+    static char text[LONG_LENGTH];
+    if (!text[0])
+        memset(text, FILLER, sizeof text);
+    return (Span){text, length};
+}
+
+BodyFlaw outline_flaw(const Request *request)
+{
+    return damages[request->malformed].flaw;
+}
+
+const char *outline_method(const Request *request)
+{
+    const char *method = damages[request->malformed].method;
+    return method ? method : request->method;
+}
+
+void outline_add_target(const Request *request, GString *buffer)
+{
+    const char *prefix = damages[request->malformed].target_prefix;
+    if (prefix)
+        g_string_append(buffer, prefix);
+    g_string_append(buffer, request->path);
+    if (request->malformed == MALFORMED_LONG_URI)
+        buffer_add(buffer, filler(LONG_LENGTH));
+}
+
+const char *outline_host(const Client *client)
+{
+    if (client->request->malformed == MALFORMED_NO_HOST)
+        return NULL;
+    const char *own = request_header(client->request, "Host");
+    return own ? own : client_host(client);
+}
+
+bool outline_says(const Request *request, const char *name, const char *value)
+{
+    const char *found = request_header(request, name);
+    return found && g_ascii_strcasecmp(found, value) == 0;
+}
+
+static void emit_own_fields(const Request *request, FieldSink sink, gpointer owner)
+{
+    for (guint i = 0; i < request->headers->len; i++) {
+        const char *line = g_ptr_array_index(request->headers, i);
+        Span name = {line, strcspn(line, ":")};
+        const char *rest = line + name.length + (line[name.length] == ':');
+        Span value = span_of(rest + strspn(rest, " \t"));
+        bool chunked = span_is(name, "Transfer-Encoding") && span_is(value, "chunked");
+        if (!chunked && !span_is(name, "Host"))
+            sink(owner, name, value);
+    }
+}
+
+static void emit_length(const Client *client, FieldSink sink, gpointer owner)
+{
+    const Damage *damage = &damages[client->request->malformed];
+    for (gsize i = 0; i < G_N_ELEMENTS(damage->lengths) && damage->lengths[i]; i++)
+        sink(owner, SPAN("Content-Length"), span_of(damage->lengths[i]));
+    if (damage->lengths[0] || request_header(client->request, "Content-Length"))
+        return;
+    if (client->has_body || damage->flaw == FLAW_SHORT) {
+        char number[24];
+        g_snprintf(number, sizeof number, "%" G_GUINT64_FORMAT,
+                   client->body.length + (damage->flaw == FLAW_SHORT));
+        sink(owner, SPAN("Content-Length"), span_of(number));
+    }
+}
+
+void outline_fields(const Client *client, bool measured, FieldSink sink, gpointer owner)
+{
+    const Request *request = client->request;
+    const Damage *damage = &damages[request->malformed];
+    emit_own_fields(request, sink, owner);
+    if (measured)
+        emit_length(client, sink, owner);
+    if (request->malformed == MALFORMED_BAD_HEADER)
+        sink(owner, SPAN("X-Bad"), SPAN("a\0b"));
+    for (guint i = 0; i < damage->filler_count; i++) {
+        char name[24];
+        g_snprintf(name, sizeof name, "X-Filler-%u", i);
+        sink(owner, span_of(name), filler(damage->filler_length));
+    }
+}

@@ -1,0 +1,300 @@
+/* One connection from nginx to a built-in upstream: read a request, trace it, deliver the answer.
+ */
+#include "prober/net/peer.h"
+
+#include "prober/net/tls.h"
+
+enum { SEND_SIZE = 256 << 10 };
+
+static void on_ready(Watch *watch, guint32 events);
+
+static Peer *peer_new(Endpoint *endpoint, int fd)
+{
+    const Upstream *upstream = endpoint->upstream;
+    Peer *peer = g_new0(Peer, 1);
+    peer->endpoint = endpoint;
+    peer->link.data = peer;
+    peer->proxy.done = !upstream->proxy_protocol;
+    wire_init(&peer->wire, endpoint->upstreams->loop, fd, &upstream->address, fd < 0, on_ready);
+    conversation_init(&peer->conversation, upstream->protocol, fd < 0);
+    g_queue_push_tail_link(&endpoint->upstreams->peers, &peer->link);
+    return peer;
+}
+
+static void drop_answer(Peer *peer)
+{
+    if (peer->answer.bytes)
+        g_string_free(g_steal_pointer(&peer->answer.bytes), TRUE);
+    peer->trace = NULL;
+    peer->stage = PEER_READING;
+}
+
+void peer_free(Peer *peer)
+{
+    g_queue_unlink(&peer->endpoint->upstreams->peers, &peer->link);
+    drop_answer(peer);
+    wire_close(&peer->wire);
+    conversation_clear(&peer->conversation);
+    if (peer->backlog)
+        g_string_free(peer->backlog, TRUE);
+    g_free(peer);
+}
+
+/* A fault waits for a reply that belongs to an exchange: nobody could account for any other. */
+static UpstreamFault strike(Peer *peer, UpstreamTrace *trace)
+{
+    Upstreams *upstreams = peer->endpoint->upstreams;
+    UpstreamFault fault = trace ? upstreams->armed : FAULT_NONE;
+    if (fault == FAULT_NONE)
+        return fault;
+    upstreams->armed = FAULT_NONE;
+    trace->fault = fault;
+    journal_add(peer->endpoint, "fault %s", upstream_fault_name(fault));
+    return fault;
+}
+
+static UpstreamTrace *attended_trace(const Peer *peer)
+{
+    return peer->conversation.service->bystander ? NULL : peer->endpoint->upstreams->attended;
+}
+
+/* Resets the connection before its request is read, if that is the fault that is armed. */
+static bool refuse(Peer *peer)
+{
+    UpstreamTrace *trace = attended_trace(peer);
+    if (peer->endpoint->upstreams->armed != FAULT_REFUSE || !strike(peer, trace))
+        return false;
+    trace->broken = !peer->conversation.service->opaque;
+    wire_reset(&peer->wire);
+    return true;
+}
+
+static void start_answer(Peer *peer)
+{
+    const Upstreams *upstreams = peer->endpoint->upstreams;
+    peer->fault = strike(peer, peer->trace);
+    peer->delivery = fault_apply(peer->fault, upstreams->armed_after, &peer->answer);
+    if (peer->trace && peer->delivery.broken && !peer->conversation.service->opaque)
+        peer->trace->broken = true;
+    peer->sent = 0;
+    peer->allowed = peer->delivery.first;
+    peer->stage = PEER_SENDING;
+}
+
+/* An exchange may visit several upstreams, and nginx does not count a try on a connection that
+ * it had kept. Unknown stays unknown. */
+static void trace_allowance(const Peer *peer, UpstreamTrace *trace)
+{
+    guint allowed = peer->endpoint->upstream->tries_allowed;
+    if (!allowed || (trace->requests && !trace->tries_allowed)) {
+        trace->tries_allowed = 0;
+        return;
+    }
+    trace->tries_allowed = MAX(trace->tries_allowed, allowed);
+    if (peer->answered && peer->endpoint->upstreams->armed != FAULT_NONE)
+        trace->tries_allowed++;
+}
+
+static void accept_request(Peer *peer)
+{
+    Conversation *conversation = &peer->conversation;
+    UpstreamTrace *trace = peer->trace = attended_trace(peer);
+    Digest upload = conversation->upload;
+    if (conversation->method->len)
+        journal_add(peer->endpoint, "%s %.20s %.80s, %" G_GUINT64_FORMAT " bytes",
+                    conversation->service->name, conversation->method->str, conversation->path->str,
+                    upload.bytes);
+    conversation_answer(conversation, &peer->answer);
+    peer->endpoint->reached += !peer->answer.sequel;
+    if (trace && !peer->answer.sequel) {
+        trace_allowance(peer, trace);
+        trace->requests++;
+    }
+    if (trace) {
+        trace->upload_bytes = upload.bytes;
+        trace->upload_hash = digest_hash(&upload);
+        trace->body_bytes = peer->answer.body.bytes;
+        trace->body_hash = digest_hash(&peer->answer.body);
+    }
+    if (trace && peer->endpoint->upstreams->hold)
+        peer->stage = PEER_HELD;
+    else
+        start_answer(peer);
+}
+
+static void end_answer(Peer *peer)
+{
+    Finale finale = peer->delivery.finale;
+    if (peer->trace && peer->delivery.whole && !peer->answer.sequel)
+        peer->trace->whole_replies++;
+    peer->answered++;
+    drop_answer(peer);
+    if (finale == FINALE_RESET)
+        wire_reset(&peer->wire);
+    else if (finale == FINALE_CLOSE || peer->wire.datagram)
+        wire_close(&peer->wire);
+    else if (finale == FINALE_STALL)
+        peer->stage = PEER_STALLED;
+}
+
+/* A datagram cannot come in pieces: it leaves when its last piece would. */
+static void send_datagram(Peer *peer)
+{
+    const GString *bytes = peer->answer.bytes;
+    peer->sent = peer->allowed;
+    if (peer->sent == bytes->len && bytes->len)
+        sendto(peer->endpoint->watch.fd, bytes->str, bytes->len, MSG_NOSIGNAL,
+               (const struct sockaddr *)&peer->sender.storage, peer->sender.length);
+}
+
+/* Says whether all that is allowed has left. */
+static bool send_allowed(Peer *peer)
+{
+    Wire *wire = &peer->wire;
+    const GString *bytes = peer->answer.bytes;
+    while (wire_flush(wire) && !wire->shut) {
+        if (peer->sent == peer->allowed)
+            return true;
+        gsize length = MIN(peer->allowed - peer->sent, SEND_SIZE);
+        buffer_add(wire->output, (Span){bytes->str + peer->sent, length});
+        peer->sent += length;
+        wire->last_words = peer->sent == bytes->len && peer->delivery.finale == FINALE_CLOSE;
+    }
+    return false;
+}
+
+static void deliver(Peer *peer)
+{
+    if (peer->wire.datagram)
+        send_datagram(peer);
+    else if (!send_allowed(peer))
+        return;
+    if (peer->sent == peer->answer.bytes->len) {
+        end_answer(peer);
+        return;
+    }
+    peer->stage = PEER_WAITING;
+    peer->due = peer->endpoint->upstreams->now + peer->delivery.interval;
+}
+
+static bool is_closed(const Peer *peer)
+{
+    return peer->wire.output == NULL;
+}
+
+/* Serves requests until the input is used up or an answer has to wait. */
+static void serve(Peer *peer, Span *input)
+{
+    Conversation *conversation = &peer->conversation;
+    while (input->length && peer->stage == PEER_READING && !is_closed(peer)) {
+        Take taken = conversation->service->take(conversation, input);
+        buffer_add(peer->wire.output, span_of_buffer(conversation->chatter));
+        g_string_truncate(conversation->chatter, 0);
+        if (taken == TAKE_INVALID) {
+            journal_add(peer->endpoint, "not a %s request", conversation->service->name);
+            wire_close(&peer->wire);
+        } else if (taken == TAKE_REQUEST) {
+            accept_request(peer);
+            if (peer->stage == PEER_SENDING)
+                deliver(peer);
+        }
+    }
+}
+
+static void serve_backlog(Peer *peer)
+{
+    if (!peer->backlog)
+        return;
+    Span input = span_of_buffer(peer->backlog);
+    serve(peer, &input);
+    g_string_erase(peer->backlog, 0, (gssize)(peer->backlog->len - input.length));
+}
+
+static void receive(Peer *peer)
+{
+    Span raw = wire_receive_raw(&peer->wire, WIRE_READ_SIZE);
+    proxy_skip(&peer->proxy, &raw);
+    Span input = wire_unseal(&peer->wire, raw);
+    serve(peer, &input);
+    if (!input.length || is_closed(peer) || peer->stage == PEER_STALLED)
+        return;
+    if (!peer->backlog)
+        peer->backlog = g_string_new(NULL);
+    if (peer->backlog->len < SERVICE_INPUT_LIMIT)
+        buffer_add(peer->backlog, input);
+}
+
+/* nginx has left. If it gave up on a slow answer, it must not pass off the part as the whole. */
+static void hang_up(Peer *peer)
+{
+    bool unfinished = peer->stage == PEER_WAITING && peer->sent < peer->answer.body_end;
+    if (unfinished && peer->trace && !peer->conversation.service->opaque)
+        peer->trace->broken = true;
+    if (peer->stage != PEER_READING)
+        journal_add(peer->endpoint, "nginx left before the reply's end");
+    /* A reset spares nginx's port its TIME_WAIT, but a half-closed stream may still be reading. */
+    if (peer->conversation.service->opaque)
+        wire_close(&peer->wire);
+    else
+        wire_reset(&peer->wire);
+}
+
+static void advance(Peer *peer)
+{
+    Wire *wire = &peer->wire;
+    if (peer->stage == PEER_SENDING && !is_closed(peer))
+        deliver(peer);
+    serve_backlog(peer);
+    if (!is_closed(peer) && !wire->datagram) {
+        wire_flush(wire);
+        if (wire->shut || (wire->ended && peer->stage != PEER_SENDING))
+            hang_up(peer);
+    }
+    if (is_closed(peer) || (wire->datagram && peer->stage == PEER_READING))
+        peer_free(peer);
+    else
+        wire_watch(wire, EPOLLIN);
+}
+
+static void on_ready(Watch *watch, guint32 events)
+{
+    Peer *peer = WATCH_OWNER(watch, Peer, wire.watch);
+    if (events & ~(guint32)EPOLLOUT)
+        receive(peer);
+    advance(peer);
+}
+
+void peer_accept(Endpoint *endpoint, int fd)
+{
+    const Upstream *upstream = endpoint->upstream;
+    Peer *peer = peer_new(endpoint, fd);
+    if (!refuse(peer)) {
+        if (upstream->tls)
+            wire_start_tls(&peer->wire, tls_server_new(endpoint->upstreams->credentials,
+                                                       upstream->protocol == UPSTREAM_GRPC));
+        receive(peer);
+    }
+    advance(peer);
+}
+
+void peer_take_datagram(Endpoint *endpoint, const Address *sender, Span bytes)
+{
+    Peer *peer = peer_new(endpoint, -1);
+    peer->sender = *sender;
+    /* Only the first datagram of a session has the header. */
+    if (span_starts_with(bytes, SPAN("PROXY ")) || span_starts_with(bytes, SPAN("\r\n\r\n\0")))
+        proxy_skip(&peer->proxy, &bytes);
+    serve(peer, &bytes);
+    advance(peer);
+}
+
+void peer_proceed(Peer *peer)
+{
+    if (peer->stage == PEER_HELD) {
+        start_answer(peer);
+    } else {
+        peer->allowed = MIN(peer->allowed + peer->delivery.piece, peer->answer.bytes->len);
+        peer->stage = PEER_SENDING;
+    }
+    advance(peer);
+}

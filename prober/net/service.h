@@ -1,0 +1,74 @@
+/* The protocols of the built-in upstreams. A service turns bytes into a request and a request into
+ * a healthy answer; it knows nothing of sockets, time or faults. */
+#pragma once
+
+#include "prober/net/body.h"
+#include "prober/net/endpoint.h"
+
+/* No request's head is longer; it bounds what a service buffers. */
+enum { SERVICE_INPUT_LIMIT = 1 << 20 };
+
+typedef enum { TAKE_MORE, TAKE_REQUEST, TAKE_INVALID } Take;
+
+/* A healthy reply, with the landmarks that tell what damage at an offset would mean. */
+typedef struct {
+    GString *bytes;
+    gsize committed; /* garbage before this offset makes it another protocol, not a broken reply */
+    gsize body_start;
+    gsize body_end; /* without any of the bytes before this one, the reply is not whole */
+    Digest body;
+    bool keep;   /* the connection stays open */
+    bool sequel; /* it continues a request that was already counted */
+} Answer;
+
+typedef struct Service Service;
+
+/* One connection as its service sees it. */
+typedef struct {
+    const Service *service;
+    gpointer state;   /* the service's */
+    bool datagram;    /* each input is a whole request, and the answer must fit one too */
+    GString *pending; /* for the service: input that does not yet make a whole unit */
+    GString *chatter; /* to send at once, apart from any answer, such as acknowledgements */
+    GString *method;
+    GString *path;
+    Digest upload;
+} Conversation;
+
+struct Service {
+    const char *name;
+    bool opaque;    /* nginx relays it unread, so it can notice no damage */
+    bool bystander; /* no part of any exchange: not traced, held or faulted */
+    /* Takes bytes from `input`, no further than the end of a request. */
+    Take (*take)(Conversation *conversation, Span *input);
+    void (*answer)(Conversation *conversation, Answer *answer);
+    /* Releases `state`; NULL if g_free() does. */
+    void (*release)(Conversation *conversation);
+};
+
+extern const Service http_service, fastcgi_service, uwsgi_service, scgi_service, memcached_service,
+    grpc_service, stream_service, dns_service;
+
+void conversation_init(Conversation *conversation, UpstreamProtocol protocol, bool datagram);
+void conversation_clear(Conversation *conversation);
+/* Answers the request that was just taken, and gets ready for the next. The caller frees
+ * `answer->bytes`. */
+void conversation_answer(Conversation *conversation, Answer *answer);
+
+/* For services. Both move input to `pending`, and say whether it now holds what was asked for. */
+bool conversation_gather(Conversation *conversation, Span *input, gsize length);
+bool conversation_gather_line(Conversation *conversation, Span *input);
+/* The body that the request's path calls for. */
+Body conversation_body(const Conversation *conversation);
+bool conversation_is_head(const Conversation *conversation);
+/* Appends a whole body and notes where it lies. */
+void answer_add_body(Answer *answer, const Body *body);
+
+/* Drops a PROXY protocol header from the front of a connection. All zeroes stands before it. */
+typedef struct {
+    gsize seen;
+    gsize binary_length; /* version 2: the whole header's, as far as it is known */
+    bool done;
+} ProxySkipper;
+
+void proxy_skip(ProxySkipper *skipper, Span *input);

@@ -1,0 +1,171 @@
+/* The HTTP upstream, and the WebSocket echo that a request may turn it into. */
+#include "prober/net/service.h"
+
+#include "prober/net/http1.h"
+#include "prober/net/websocket.h"
+
+enum { CHUNK_SIZE = 4000 };
+
+typedef struct {
+    Http1Parser *parser;
+    bool past_line;
+    bool http11;
+    bool keepalive;
+    bool wants_chunks;
+    bool wants_websocket;
+    char *accept;
+    bool tunnel;
+    WebsocketReader frames;
+} Http;
+
+static void on_header(gpointer owner, Span name, Span value)
+{
+    Conversation *conversation = owner;
+    Http *http = conversation->state;
+    if (span_is(name, "upgrade")) {
+        http->wants_websocket = span_is(value, "websocket");
+    } else if (span_is(name, "sec-websocket-key")) {
+        g_free(http->accept);
+        http->accept = websocket_accept(value);
+    } else if (span_is(name, "x-framing")) {
+        http->wants_chunks = span_is(value, "chunked");
+    }
+}
+
+static bool on_head(gpointer owner, const Http1Head *head)
+{
+    const Conversation *conversation = owner;
+    Http *http = conversation->state;
+    http->keepalive = head->keepalive;
+    return true;
+}
+
+static void on_body(gpointer owner, Span bytes)
+{
+    Conversation *conversation = owner;
+    digest_add(&conversation->upload, bytes);
+}
+
+/* nginx passes on methods and targets that the parser would refuse, so the parser is shown a
+ * harmless line in place of the real one. */
+static bool read_request_line(Conversation *conversation, Http *http)
+{
+    const GString *line = conversation->pending;
+    const char *first = memchr(line->str, ' ', line->len);
+    const char *last = memrchr(line->str, ' ', line->len);
+    if (first == last || !g_str_has_prefix(last, " HTTP/1."))
+        return false;
+    buffer_add(conversation->method, (Span){line->str, (gsize)(first - line->str)});
+    buffer_add(conversation->path, (Span){first + 1, (gsize)(last - first - 1)});
+    http->http11 = !g_str_has_prefix(last, " HTTP/1.0");
+    http->wants_chunks = memmem(first, (gsize)(last - first), "chunked", strlen("chunked")) != NULL;
+    http->wants_websocket = false;
+    http->past_line = true;
+    Span harmless = http->http11 ? SPAN("POST / HTTP/1.1\r\n") : SPAN("POST / HTTP/1.0\r\n");
+    return http1_parse(http->parser, &harmless) == HTTP1_MORE;
+}
+
+/* The fuzzer's clients mask with zeroes, so a payload needs no unmasking. */
+static Take take_frame(Conversation *conversation, Http *http, Span *input)
+{
+    Span payload;
+    bool whole = websocket_read(&http->frames, input, &payload);
+    if (conversation->pending->len + payload.length > BODY_LENGTH_LIMIT)
+        return TAKE_INVALID;
+    buffer_add(conversation->pending, payload);
+    digest_add(&conversation->upload, payload);
+    if (!whole || http->frames.opcode < WEBSOCKET_CLOSE)
+        return whole ? TAKE_REQUEST : TAKE_MORE;
+    if (http->frames.opcode == WEBSOCKET_CLOSE)
+        websocket_add_header(conversation->chatter, WEBSOCKET_CLOSE, 0, false);
+    g_string_truncate(conversation->pending, 0);
+    conversation->upload = (Digest){0};
+    return TAKE_MORE;
+}
+
+static Take take(Conversation *conversation, Span *input)
+{
+    static const Http1Events events = {on_header, on_head, on_body};
+    static const Take outcomes[] = {
+        [HTTP1_MORE] = TAKE_MORE, [HTTP1_WHOLE] = TAKE_REQUEST, [HTTP1_INVALID] = TAKE_INVALID};
+    Http *http = conversation->state;
+    if (!http) {
+        http = conversation->state = g_new0(Http, 1);
+        http->parser = http1_parser_new(HTTP1_REQUESTS, &events, conversation);
+    }
+    if (http->tunnel)
+        return take_frame(conversation, http, input);
+    if (!http->past_line) {
+        if (!conversation_gather_line(conversation, input))
+            return conversation->pending->len > SERVICE_INPUT_LIMIT ? TAKE_INVALID : TAKE_MORE;
+        if (!read_request_line(conversation, http))
+            return TAKE_INVALID;
+    }
+    return outcomes[http1_parse(http->parser, input)];
+}
+
+static void add_chunks(Answer *answer, const Body *body)
+{
+    answer->body_start = answer->body_end = answer->bytes->len;
+    for (guint64 from = 0; from < body->length; from += CHUNK_SIZE) {
+        guint64 to = MIN(from + CHUNK_SIZE, body->length);
+        g_string_append_printf(answer->bytes, "%x\r\n", (guint)(to - from));
+        body_append(body, from, to, answer->bytes);
+        answer->body_end = answer->bytes->len;
+        g_string_append(answer->bytes, "\r\n");
+    }
+    g_string_append(answer->bytes, "0\r\n\r\n");
+    answer->body = body_digest(body);
+}
+
+static void answer_plainly(const Conversation *conversation, const Http *http, Answer *answer)
+{
+    Body body = conversation_body(conversation);
+    bool chunked = http->wants_chunks && http->http11;
+    answer->keep = http->keepalive;
+    g_string_append(answer->bytes, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: ");
+    g_string_append(answer->bytes, answer->keep ? "keep-alive\r\n" : "close\r\n");
+    if (chunked)
+        g_string_append(answer->bytes, "Transfer-Encoding: chunked\r\n\r\n");
+    else
+        g_string_append_printf(answer->bytes, "Content-Length: %u\r\n\r\n", (guint)body.length);
+    if (conversation_is_head(conversation))
+        return;
+    if (chunked)
+        add_chunks(answer, &body);
+    else
+        answer_add_body(answer, &body);
+}
+
+static void answer_request(Conversation *conversation, Answer *answer)
+{
+    Http *http = conversation->state;
+    if (http->tunnel) {
+        Body echo = {.data = conversation->pending->str, .length = conversation->pending->len};
+        websocket_add_header(answer->bytes, http->frames.opcode, echo.length, false);
+        answer_add_body(answer, &echo);
+        answer->keep = answer->sequel = true;
+        return;
+    }
+    http->past_line = false;
+    answer->committed = strlen("HTTP/1.1 200 ");
+    if (http->wants_websocket && http->accept) {
+        g_string_append_printf(answer->bytes,
+                               "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
+                               "Connection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n",
+                               http->accept);
+        answer->keep = http->tunnel = true;
+    } else {
+        answer_plainly(conversation, http, answer);
+    }
+}
+
+static void release(Conversation *conversation)
+{
+    Http *http = conversation->state;
+    g_free(http->parser);
+    g_free(http->accept);
+    g_free(http);
+}
+
+const Service http_service = {"http", .take = take, .answer = answer_request, .release = release};

@@ -1,0 +1,195 @@
+/* The built-in upstreams' listeners, their journal, and the controls that the driver holds. */
+#include "prober/net/peer.h"
+
+#include "model/error.h"
+#include "prober/net/tls.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+void journal_add(Endpoint *endpoint, const char *format, ...)
+{
+    Upstreams *upstreams = endpoint->upstreams;
+    char *line = upstreams->journal[upstreams->journal_count++ % JOURNAL_LENGTH];
+    int used = g_snprintf(line, JOURNAL_LINE_SIZE, "%.60s: ", endpoint->upstream->name);
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(line + used, (gulong)(JOURNAL_LINE_SIZE - used), format, arguments);
+    va_end(arguments);
+}
+
+char *upstreams_journal(const Upstreams *upstreams)
+{
+    GString *text = g_string_new(NULL);
+    guint64 count = upstreams->journal_count;
+    for (guint64 i = count - MIN(count, JOURNAL_LENGTH); i < count; i++) {
+        for (const char *letter = upstreams->journal[i % JOURNAL_LENGTH]; *letter; letter++)
+            g_string_append_c(text, g_ascii_isprint(*letter) ? *letter : '?');
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void on_connection(Watch *watch, guint32 events G_GNUC_UNUSED)
+{
+    int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0)
+        peer_accept(WATCH_OWNER(watch, Endpoint, watch), fd);
+}
+
+static void on_datagram(Watch *watch, guint32 events G_GNUC_UNUSED)
+{
+    static char buffer[WIRE_READ_SIZE];
+    Address sender = {.length = sizeof sender.storage};
+    ssize_t count = recvfrom(watch->fd, buffer, sizeof buffer, 0,
+                             (struct sockaddr *)&sender.storage, &sender.length);
+    if (count > 0)
+        peer_take_datagram(WATCH_OWNER(watch, Endpoint, watch), &sender,
+                           (Span){buffer, (gsize)count});
+}
+
+static const char *socket_file(const Upstream *upstream)
+{
+    const struct sockaddr_un *address = (const struct sockaddr_un *)&upstream->address.storage;
+    return address->sun_family == AF_UNIX && address->sun_path[0] ? address->sun_path : NULL;
+}
+
+static bool open_endpoint(Endpoint *endpoint, GError **error)
+{
+    const Upstream *upstream = endpoint->upstream;
+    const Address *address = &upstream->address;
+    bool datagram = upstream->udp || upstream->protocol == UPSTREAM_DNS;
+    if (upstream->tls && !tls_check_credentials(endpoint->upstreams->credentials, error))
+        return false;
+    int type = (datagram ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    int fd = socket(address->storage.ss_family, type, 0);
+    if (fd < 0)
+        return fail_errno(error, "cannot make a socket for the upstream %s", upstream->name);
+    if (!datagram)
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, (const struct sockaddr *)&address->storage, address->length) < 0 ||
+        (!datagram && listen(fd, SOMAXCONN) < 0)) {
+        fail_errno(error, "cannot listen for the upstream %s", upstream->name);
+        close(fd);
+        return false;
+    }
+    watch_init(&endpoint->watch, endpoint->upstreams->loop, fd,
+               datagram ? on_datagram : on_connection);
+    watch_set(&endpoint->watch, EPOLLIN);
+    /* The workers may run as another user. */
+    if (socket_file(upstream) && chmod(socket_file(upstream), 0666) < 0)
+        return fail_errno(error, "cannot open the upstream %s to nginx's workers", upstream->name);
+    return true;
+}
+
+Upstreams *upstreams_start(NetLoop *loop, const GPtrArray *endpoints,
+                           const Credentials *credentials, GError **error)
+{
+    g_autoptr(Upstreams) upstreams = g_new0(Upstreams, 1);
+    upstreams->loop = loop;
+    upstreams->credentials = credentials;
+    upstreams->endpoints = g_new0(Endpoint, endpoints->len);
+    for (guint i = 0; i < endpoints->len; i++) {
+        Endpoint *endpoint = &upstreams->endpoints[upstreams->endpoint_count++];
+        *endpoint = (Endpoint){
+            .watch.fd = -1, .upstreams = upstreams, .upstream = g_ptr_array_index(endpoints, i)};
+        if (!open_endpoint(endpoint, error))
+            return NULL;
+    }
+    return g_steal_pointer(&upstreams);
+}
+
+void upstreams_free(Upstreams *upstreams)
+{
+    if (!upstreams)
+        return;
+    while (upstreams->peers.head)
+        peer_free(upstreams->peers.head->data);
+    for (guint i = 0; i < upstreams->endpoint_count; i++) {
+        Endpoint *endpoint = &upstreams->endpoints[i];
+        if (endpoint->watch.fd >= 0 && socket_file(endpoint->upstream))
+            unlink(socket_file(endpoint->upstream));
+        watch_close(&endpoint->watch);
+    }
+    g_free(upstreams->endpoints);
+    g_free(upstreams);
+}
+
+void upstreams_attend(Upstreams *upstreams, UpstreamTrace *trace, bool hold)
+{
+    upstreams->attended = trace;
+    upstreams->hold = hold;
+}
+
+void upstreams_release(Upstreams *upstreams, const UpstreamTrace *trace)
+{
+    if (upstreams->attended == trace)
+        upstreams->hold = false;
+    for (GList *link = upstreams->peers.head, *next; link; link = next) {
+        Peer *peer = link->data;
+        next = link->next;
+        if (peer->trace == trace && peer->stage == PEER_HELD)
+            peer_proceed(peer);
+    }
+}
+
+void upstreams_forget(Upstreams *upstreams, const UpstreamTrace *trace)
+{
+    if (upstreams->attended == trace)
+        upstreams_attend(upstreams, NULL, false);
+    for (GList *link = upstreams->peers.head, *next; link; link = next) {
+        Peer *peer = link->data;
+        next = link->next;
+        if (peer->trace != trace)
+            continue;
+        peer->trace = NULL;
+        if (peer->stage == PEER_HELD)
+            peer_proceed(peer);
+    }
+}
+
+void upstreams_arm(Upstreams *upstreams, UpstreamFault fault, gint64 after)
+{
+    upstreams->armed = fault;
+    upstreams->armed_after = after;
+}
+
+void upstreams_set_time(Upstreams *upstreams, gint64 now)
+{
+    upstreams->now = now;
+    for (GList *link = upstreams->peers.head, *next; link; link = next) {
+        Peer *peer = link->data;
+        next = link->next;
+        if (peer->stage == PEER_WAITING && peer->due <= now)
+            peer_proceed(peer);
+    }
+}
+
+gint64 upstreams_deadline(const Upstreams *upstreams)
+{
+    gint64 deadline = -1;
+    for (const GList *link = upstreams->peers.head; link; link = link->next) {
+        const Peer *peer = link->data;
+        if (peer->stage == PEER_WAITING && (deadline < 0 || peer->due < deadline))
+            deadline = peer->due;
+    }
+    return deadline;
+}
+
+guint upstreams_pending(const Upstreams *upstreams)
+{
+    guint count = 0;
+    for (const GList *link = upstreams->peers.head; link; link = link->next) {
+        const Peer *peer = link->data;
+        count += peer->stage != PEER_READING;
+    }
+    return count;
+}
+
+guint upstreams_reached(const Upstreams *upstreams, guint index)
+{
+    return index < upstreams->endpoint_count ? upstreams->endpoints[index].reached : 0;
+}
