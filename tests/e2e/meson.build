@@ -1,0 +1,25 @@
+# End-to-end tests: the built program against a real nginx. Several programs, to run side by side.
+kill_shim = shared_module('kill_shim', 'kill_shim.c', name_prefix: '',
+                          override_options: ['b_sanitize=none'])
+
+e2e_paths = {
+  'SOURCE_ROOT': meson.project_source_root(),
+  'BUILD_ROOT': meson.project_build_root(),
+}
+# Table rows leave out the fields that they do not need.
+e2e_args = ['-Wno-missing-field-initializers']
+foreach name, path : e2e_paths
+  e2e_args += '-D@0@="@1@"'.format(name, path)
+endforeach
+
+e2e_harness = static_library('e2e_harness', 'scratch.c', 'outcome.c', 'planted.c',
+                             c_args: e2e_args, include_directories: root,
+                             dependencies: [glib, json])
+
+foreach name : ['oracles', 'traffic', 'leaks', 'seeds', 'cases', 'healthy', 'search', 'command']
+  test('e2e-' + name,
+       executable('test_' + name, 'test_' + name + '.c', c_args: e2e_args, link_with: e2e_harness,
+                  include_directories: root, dependencies: [glib, json]),
+       depends: [planted_module, kill_shim, ngxfuzz],
+       protocol: 'tap', suite: 'e2e', timeout: 600)
+endforeach

@@ -1,0 +1,82 @@
+/* Healthy servers give no finding. `-m slow` runs the long form. */
+#include "tests/e2e/planted.h"
+
+#define HEALTHY SOURCE_ROOT "/tests/configs/healthy"
+
+static const char *const kinds[] = {"request", "hup",      "kill",  "usr2", "winch",
+                                    "commit",  "rollback", "clock", "wait", "locale"};
+static const char *const oracles[] = {"C1",  "C2",   "C3",   "C4",    "C5",      "O1",
+                                      "O2",  "O3",   "O4",   "log",   "upgrade", "heap",
+                                      "fds", "maps", "slab", "drain", "traffic"};
+
+static Outcome *search(const Scratch *scratch, guint sequences, const char *options)
+{
+    Outcome *outcome = ngxfuzz(scratch, "run --seed 1 --jobs 1 --sequences %u %s",
+                               g_test_slow() ? sequences * 20 : sequences, options);
+    check_clean(outcome, "C2");
+    return outcome;
+}
+
+static void check_conclusive(Outcome *outcome)
+{
+    gint64 passed = 0;
+    gint64 inconclusive = 0;
+    for (gsize i = 0; i < G_N_ELEMENTS(oracles); i++) {
+        passed += outcome_number(outcome, "/oracles/%s/passed", oracles[i]);
+        inconclusive += outcome_number(outcome, "/oracles/%s/inconclusive", oracles[i]);
+    }
+    check(outcome, inconclusive * 99 < passed, "1%% of the checks or more are inconclusive");
+}
+
+static void test_embedded(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome = search(scratch, 60, "");
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
+        check(outcome, outcome_number(outcome, "/steps/%s", kinds[i]) > 0, "no %s ran", kinds[i]);
+    for (gsize i = 0; i < G_N_ELEMENTS(oracles); i++)
+        check_clean(outcome, oracles[i]);
+    check_conclusive(outcome);
+}
+
+static void test_ordinary_user(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_drop_root(scratch);
+    g_autoptr(Outcome) outcome = search(scratch, 15, "");
+    check_conclusive(outcome);
+}
+
+static void test_config(gconstpointer name)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autofree char *source = g_strdup_printf(HEALTHY "/%s/.", (const char *)name);
+    scratch_copy(scratch, source, ".");
+    g_autoptr(Outcome) outcome = search(scratch, 15, "-c nginx.conf");
+    check_conclusive(outcome);
+}
+
+static void test_planted(gconstpointer options)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (plant(scratch, "none"))
+        outcome_free(search(scratch, 30, options));
+}
+
+int main(int argc, char **argv)
+{
+    e2e_init(&argc, &argv);
+    g_test_add_func("/embedded/as-is", test_embedded);
+    g_test_add_func("/embedded/ordinary-user", test_ordinary_user);
+    g_test_add_data_func("/planted/default", PLANTED_TARGET " --target counter.json", test_planted);
+    g_test_add_data_func("/planted/crashpoints", PLANTED_TARGET " --with crashpoints",
+                         test_planted);
+    g_test_add_data_func("/planted/failalloc", PLANTED_TARGET " --with failalloc", test_planted);
+
+    g_autoptr(GDir) configs = g_dir_open(HEALTHY, 0, NULL);
+    for (const char *name; (name = g_dir_read_name(configs));) {
+        g_autofree char *path = g_strconcat("/config/", name, NULL);
+        g_test_add_data_func_full(path, g_strdup(name), test_config, g_free);
+    }
+    return g_test_run();
+}

@@ -1,0 +1,114 @@
+/* Each planted leak is found, measured and blamed on its function, and no look-alike is. */
+#include "tests/e2e/planted.h"
+
+#include <string.h>
+
+/* A leak is suspected once a process has grown twice for one cause, after any warm-up. */
+#define FOUR(steps) steps steps steps steps
+#define RELOADS FOUR("hup\n")
+#define REJECTIONS FOUR("hup broken\n")
+#define UPGRADES FOUR("usr2\ncommit\n")
+#define KILLS FOUR("kill\n")
+#define REQUESTS FOUR("request GET /\n")
+#define ABORTS FOUR("hold 1 upload POST / body=4096\nabort 1\n")
+#define ONE_WORKER .options = "--workers 1"
+
+static const PlantedCase cases[] = {
+    {"heap_reload", "heap", RELOADS, {"planted_heap_reload", " 48 bytes"}},
+    {"heap_reload_small", "heap", RELOADS, {"planted_heap_reload_small", " 8 bytes"}},
+    {"heap_rejected", "heap", REJECTIONS, {"planted_heap_rejected", " 48 bytes"}},
+    {"heap_request", "heap", REQUESTS, {"planted_heap_request", " 48 bytes"}, ONE_WORKER},
+    {"heap_request_small",
+     "heap",
+     REQUESTS,
+     {"planted_heap_request_small", " 8 bytes"},
+     ONE_WORKER},
+    {"heap_abort", "heap", ABORTS, {"planted_heap_abort", " 48 bytes"}, ONE_WORKER},
+    {"pool_reload", "heap", RELOADS, {"planted_pool_reload"}},
+    {"pool_request", "heap", REQUESTS, {"planted_pool_request"}, ONE_WORKER},
+
+    {"fd_reload", "fds", RELOADS, {"planted_fd_reload", "/dev/null"}},
+    {"fd_rejected", "fds", REJECTIONS, {"planted_fd_rejected", "/dev/null"}},
+    {"fd_upgrade", "fds", UPGRADES, {"planted_fd_upgrade", "/dev/null"}},
+    {"fd_request", "fds", REQUESTS, {"planted_fd_request", "/dev/null"}, ONE_WORKER},
+    {"fd_abort", "fds", ABORTS, {"planted_fd_abort", "socket"}, ONE_WORKER},
+
+    {"map_reload", "maps", RELOADS, {"planted_map_reload"}},
+    {"map_rejected", "maps", REJECTIONS, {"planted_map_rejected"}},
+    {"map_request", "maps", REQUESTS, {"planted_map_request"}, ONE_WORKER},
+
+    {"slab_reload", "slab", RELOADS, {"planted", " 64 bytes"}},
+    {"slab_rejected", "slab", REJECTIONS, {"planted", " 64 bytes"}},
+    {"slab_request", "slab", REQUESTS, {"planted", " 64 bytes"}, ONE_WORKER},
+    {"slab_abort", "slab", ABORTS, {"planted", " 64 bytes"}, ONE_WORKER},
+    {"slab_kill", "slab", KILLS, {"planted", " 64 bytes"}},
+};
+
+static const PlantedCase look_alikes[] = {
+    {"warm_up", "heap", REQUESTS},
+    {"cache_100", "heap", REQUESTS},
+    {"cache_1000", "heap", REQUESTS},
+    {"reload_cache_24", "heap", RELOADS},
+};
+
+static Outcome *replay(const Scratch *scratch, const char *steps)
+{
+    scratch_write(scratch, "steps.seq", steps);
+    return ngxfuzz(scratch, "replay steps.seq --workers 1 " PLANTED_TARGET);
+}
+
+static void test_look_alike(gconstpointer data)
+{
+    const PlantedCase *planted = data;
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, planted->bug))
+        return;
+    g_autoptr(Outcome) outcome = replay(scratch, planted->steps);
+    check_clean(outcome, planted->oracle);
+}
+
+static void test_two_leaks_are_two_findings(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "heap_reload heap_reload_small"))
+        return;
+    g_autoptr(Outcome) outcome = replay(scratch, RELOADS);
+    check_red(outcome, "heap", NULL);
+    check(outcome, outcome_new_findings(outcome) == 2, "not two findings");
+}
+
+static void test_cache_hides_no_leak(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "cache_100 heap_request_small"))
+        return;
+    g_autoptr(Outcome) outcome = replay(scratch, REQUESTS);
+    check_mentions(outcome, check_red(outcome, "heap", NULL), "planted_heap_request_small");
+    check(outcome, outcome_new_findings(outcome) == 1, "not one finding");
+}
+
+/* With a regex in the config, Debian's nginx has a known leak of its own at each reload. */
+static void test_known_leak_hides_no_other(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "heap_reload_small"))
+        return;
+    scratch_replace(scratch, "nginx.conf", "location /counter", "location ~ ^/counter");
+    g_autoptr(Outcome) outcome = replay(scratch, RELOADS);
+    json_object *finding = check_red(outcome, "heap", NULL);
+    check(outcome, strstr(finding_text(finding, "message"), " 8 bytes"), "not 8 bytes");
+}
+
+int main(int argc, char **argv)
+{
+    e2e_init(&argc, &argv);
+    add_planted_cases("leak", cases, G_N_ELEMENTS(cases));
+    for (gsize i = 0; i < G_N_ELEMENTS(look_alikes); i++) {
+        g_autofree char *path = g_strconcat("/look-alike/", look_alikes[i].bug, NULL);
+        g_test_add_data_func(path, &look_alikes[i], test_look_alike);
+    }
+    g_test_add_func("/together/two-leaks", test_two_leaks_are_two_findings);
+    g_test_add_func("/together/cache-and-leak", test_cache_hides_no_leak);
+    g_test_add_func("/together/known-and-new", test_known_leak_hides_no_other);
+    return g_test_run();
+}

@@ -1,0 +1,125 @@
+/* Each oracle of processes, pools, zones, clocks and upgrades goes red on its own planted bug or
+ * injected fault. */
+#include "tests/e2e/planted.h"
+
+#define GET "request GET /\n"
+#define UPGRADE "usr2\ncommit\n" GET
+#define CLOCK_STEPS GET "clock +3600\nclock -7200\n"
+#define MAGIC "request GET /?key=qZ7xK2\nhup\n"
+
+static const PlantedCase cases[] = {
+    {"master_exits", "C1", "hup\n", .also = "C2 C4"},
+    {"extra_worker", "C1", "hup\n"},
+    {"missing_worker", "C1", "hup\n"},
+
+    {"segv_after_reload", "C2", "hup\n" GET, {"planted_segv_after_reload", "SIGSEGV"}, "traffic"},
+    {"respawn_loop", "C2", "hup broken\nkill\n", {"planted_respawn_loop"}},
+    {"abort_on_write",
+     "C2",
+     "request POST / body=10\n",
+     {"planted_abort_on_write", "SIGABRT"},
+     "traffic"},
+    {"failing_exit", "C2", "hup\n"},
+    {"master_segv", "C2", "hup\nhup\n", {"planted_master_segv"}, "C1"},
+    {"segv_at_exit", "C2", "hup\n", {"planted_segv_at_exit"}},
+    {"magic_bytes", "C2", MAGIC, {"planted_crash_after_magic"}},
+    {"magic_memcmp", "C2", MAGIC, {"planted_crash_after_magic"}},
+    {"five_steps",
+     "C2",
+     "request PUT /\nhup\nkill\nhup broken\nrequest DELETE /\n",
+     {"planted_five_steps"},
+     "traffic"},
+
+    {"cycle_pool_reload", "C3", "hup\nhup\nhup\nhup\n", .also = "heap"},
+    {"cycle_pool_request", "C3", GET GET GET GET, .also = "heap", .options = "--workers 1"},
+    {"cycle_pool_respawn", "C3", "kill\n"},
+
+    {"reload_rejected", "C4", "hup\n"},
+    {"stale_marker", "C4", "hup\n"},
+
+    {"zone_locked", "C5", GET, {"planted"}},
+    {"zone_corrupted", "C5", GET, {"planted"}},
+    {"zone_lost", "C5", "hup\n", {"planted"}},
+
+    {"exit_on_clock_step", "O3", CLOCK_STEPS, .also = "C1 C2 O2"},
+    {"pool_on_clock_step", "O4", CLOCK_STEPS, .also = "C3"},
+
+    {"socket_unlinked", "upgrade", UPGRADE, {"planted.sock"}},
+    {"pid_file_removed", "upgrade", UPGRADE},
+    {"pid_file_wrong", "upgrade", UPGRADE},
+    {"listener_recreated", "upgrade", UPGRADE},
+
+    {"alert_on_reload", "log", "hup\n", {"planted table is out of step"}},
+    {"crit_on_request", "log", GET, {"planted record is damaged"}},
+
+    {"timer_blocks_exit", "drain", "hup\n", {"timer"}},
+    {"connection_left_open", "drain", "hup\n", .also = "log"},
+    {"log_not_reopened", "reopen", GET "reopen\n" GET, {"planted.log"}},
+
+    {"counter_reset",
+     "expect",
+     GET GET "hup\nkill\n",
+     {"the request counter"},
+     .options = "--target counter.json"},
+};
+
+/* Replays the steps on the embedded config: as they are, and then with the fault. */
+static Outcome *inject(Scratch *scratch, const char *steps, const char *oracle, const char *options,
+                       const char *preload)
+{
+    scratch_write(scratch, "steps.seq", steps);
+    g_autoptr(Outcome) control = ngxfuzz(scratch, "replay steps.seq");
+    check_clean(control, oracle);
+
+    if (preload)
+        scratch_setenv(scratch, "LD_PRELOAD", preload);
+    Outcome *outcome = ngxfuzz(scratch, "replay steps.seq %s", options);
+    check_red(outcome, oracle, NULL);
+    return outcome;
+}
+
+static void test_kill_never_sent(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    outcome_free(inject(scratch, "kill\n", "C2", "", BUILD_ROOT "/tests/e2e/kill_shim.so"));
+}
+
+static void test_clock_step_never_arrives(void)
+{
+    static const char *const dependent[] = {"O2", "O3", "O4"};
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome =
+        inject(scratch, "clock +3600\n", "O1", "--env FAKETIME_TIMESTAMP_FILE=/nonexistent", NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(dependent); i++) {
+        check(outcome, outcome_number(outcome, "/oracles/%s/passed", dependent[i]) == 0,
+              "%s passed on a clock step that never came", dependent[i]);
+        check(outcome, outcome_number(outcome, "/oracles/%s/inconclusive", dependent[i]) > 0,
+              "%s is not inconclusive", dependent[i]);
+    }
+}
+
+static void test_monotonic_clock_faked(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    outcome_free(
+        inject(scratch, "clock -3600\n", "O2", "--env FAKETIME_DONT_FAKE_MONOTONIC=0", NULL));
+}
+
+static void test_wrong_status(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_write(scratch, "steps.seq", "request GET / expect=418\n");
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq");
+    check_mentions(outcome, check_red(outcome, "expect", NULL), "418");
+}
+
+int main(int argc, char **argv)
+{
+    e2e_init(&argc, &argv);
+    add_planted_cases("planted", cases, G_N_ELEMENTS(cases));
+    g_test_add_func("/injected/C2/kill-never-sent", test_kill_never_sent);
+    g_test_add_func("/injected/O1/clock-step-never-arrives", test_clock_step_never_arrives);
+    g_test_add_func("/injected/O2/monotonic-clock-faked", test_monotonic_clock_faked);
+    g_test_add_func("/injected/expect/wrong-status", test_wrong_status);
+    return g_test_run();
+}

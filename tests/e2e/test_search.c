@@ -1,0 +1,157 @@
+/* Searching and shrinking: planted bugs are found with no hints, made small, and kept. */
+#include "tests/e2e/planted.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *bug;
+    const char *oracle;
+    int most_steps;
+    const char *mentions;
+    const char *also;
+    const char *options;
+} Search;
+
+static const Search searches[] = {
+    {"respawn_loop", "C2", 2, "planted_respawn_loop"},
+    {"heap_reload_small", "heap", 4, "planted_heap_reload_small"},
+    {"fd_abort", "fds", 4, "planted_fd_abort"},
+    {"slab_kill", "slab", 4},
+    {"turkish_header", "locale", 2},
+    {"cut_download", "traffic", 3},
+    {"lock_stuck", "traffic", 3, .also = "recovery", .options = "--with crashpoints"},
+    {"unchecked_pool", "C2", 2, "planted_unchecked_pool", "traffic", "--with failalloc"},
+    {"unchecked_malloc", "C2", 2, "planted_unchecked_malloc", "traffic", "--with failalloc"},
+    {"leak_on_failure", "heap", 4, "planted_leak_on_failure", .options = "--with failalloc"},
+};
+
+static Outcome *search(const Scratch *scratch, const char *options)
+{
+    return ngxfuzz(scratch,
+                   "run --seed 1 --sequences 2000 --jobs 1 --fail-fast " PLANTED_TARGET " %s",
+                   options ? options : "");
+}
+
+static void test_search(gconstpointer data)
+{
+    const Search *wanted = data;
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, wanted->bug))
+        return;
+    g_autoptr(Outcome) outcome = search(scratch, wanted->options);
+    json_object *finding = check_red(outcome, wanted->oracle, wanted->also);
+    check_shrunk(outcome, finding, wanted->most_steps);
+    if (wanted->mentions)
+        check_mentions(outcome, finding, wanted->mentions);
+    g_assert_cmpstr(finding_text(finding, "reproduced"), ==, finding_text(finding, "attempts"));
+}
+
+static void test_one_leaking_location_of_fifty(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "heap_request_small"))
+        return;
+    g_autoptr(GString) conf = g_string_new("events {}\nhttp {\nplanted_bug heap_request_small;\n"
+                                           "server {\nlisten 8080;\n");
+    for (int i = 0; i < 50; i++)
+        g_string_append_printf(conf, "location /%d/ { %s; }\n", i,
+                               i == 37 ? "planted" : "return 204");
+    scratch_write(scratch, "nginx.conf", g_string_append(conf, "}\n}\n")->str);
+    g_autoptr(Outcome) outcome = search(scratch, NULL);
+    check_mentions(outcome, check_red(outcome, "heap", NULL), "planted_heap_request_small");
+}
+
+static void test_one_bug_hides_no_other(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "respawn_loop socket_unlinked"))
+        return;
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "run --seed 1 --sequences 80 " PLANTED_TARGET);
+    check_red(outcome, "C2", "upgrade");
+    check_red(outcome, "upgrade", "C2");
+    check(outcome, outcome_new_findings(outcome) == 2, "not two findings");
+}
+
+/* The steps alone, without the header lines and comments. */
+static char *steps_of(const char *text)
+{
+    g_autoptr(GRegex) rest =
+        g_regex_new("^(ngxfuzz .*|target .*|#.*|)\n| *#.*", G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace_literal(rest, text, -1, 0, "", 0, NULL);
+}
+
+static void test_shrink_200_steps(void)
+{
+    static const char *const filler[] = {"request GET /\n", "wait 1\n", "request GET /counter\n",
+                                         "reopen\n", "request POST /proxy/10 body=100\n"};
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "respawn_loop"))
+        return;
+    g_autoptr(GString) steps = g_string_new(NULL);
+    for (gsize i = 0; i < 200; i++) {
+        const char *other = i < 70 && i % 10 == 0 ? "hup\n" : filler[i % G_N_ELEMENTS(filler)];
+        g_string_append(steps, i == 71 ? "hup broken\n" : i == 190 ? "kill worker=1\n" : other);
+    }
+    scratch_write(scratch, "long.seq", steps->str);
+
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "shrink long.seq -o short.seq " PLANTED_TARGET);
+    g_autofree char *written = scratch_read(scratch, "short.seq");
+    g_autofree char *shrunk = steps_of(written);
+    check(outcome, g_str_equal(shrunk, "hup broken\nkill\n"), "shrunk to %s", shrunk);
+}
+
+static void test_known_findings(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "segv_at_exit"))
+        return;
+    scratch_write(scratch, "steps.seq", "hup\n");
+    scratch_write(scratch, "known.txt", "C2:*:planted_segv_at_exit\n");
+    g_autoptr(Outcome) lenient =
+        ngxfuzz(scratch, "replay steps.seq --known known.txt " PLANTED_TARGET);
+    check_status(lenient, STATUS_CLEAN);
+    check(lenient, outcome_finding(lenient, "C2", true), "the finding is not labelled known");
+    g_autoptr(Outcome) strict =
+        ngxfuzz(scratch, "replay steps.seq --known known.txt --strict " PLANTED_TARGET);
+    check_status(strict, STATUS_FINDING);
+}
+
+/* Fuzz the buggy module, keep the finding, see it fail, mend the module, see it pass. */
+static void test_regression_loop(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "respawn_loop"))
+        return;
+    g_autoptr(Outcome) campaign =
+        ngxfuzz(scratch, "fuzz corpus --seed 1 --sequences 2000 --fail-fast " PLANTED_TARGET);
+    check_red(campaign, "C2", NULL);
+
+    scratch_copy(scratch, "ngxfuzz-out", "found");
+    for (int round = 0; round < 2; round++) {
+        g_autoptr(Outcome) adding = ngxfuzz(scratch, "corpus add found regress");
+        check_status(adding, STATUS_CLEAN);
+        check(adding, scratch_count(scratch, "regress") == 1, "the corpus has not one file");
+    }
+
+    g_autoptr(Outcome) buggy = ngxfuzz(scratch, "replay regress --format tap " PLANTED_TARGET);
+    check_red(buggy, "C2", NULL);
+    check(buggy, strstr(buggy->out, "not ok 1"), "TAP shows no failure");
+    plant(scratch, "none");
+    g_autoptr(Outcome) mended = ngxfuzz(scratch, "replay regress " PLANTED_TARGET);
+    check_clean(mended, "C2");
+}
+
+int main(int argc, char **argv)
+{
+    e2e_init(&argc, &argv);
+    for (gsize i = 0; i < G_N_ELEMENTS(searches); i++) {
+        g_autofree char *path = g_strconcat("/run/", searches[i].bug, NULL);
+        g_test_add_data_func(path, &searches[i], test_search);
+    }
+    g_test_add_func("/run/one-location-of-fifty", test_one_leaking_location_of_fifty);
+    g_test_add_func("/run/two-bugs", test_one_bug_hides_no_other);
+    g_test_add_func("/shrink/200-steps", test_shrink_200_steps);
+    g_test_add_func("/known", test_known_findings);
+    g_test_add_func("/corpus/regression-loop", test_regression_loop);
+    return g_test_run();
+}
