@@ -18,3 +18,10 @@ foreach name : ['sanitizer', 'symbols']
        executable('test_' + name, 'test_' + name + '.c', dependencies: [prober, oracles]),
        protocol: 'tap', env: host_environment, depends: host_fixtures, timeout: 120)
 endforeach
+
+executable('tally', 'tally.c', dependencies: prober)
+
+foreach linter : ['format', 'shell', 'tidy']
+  test('lint-' + linter, find_program('lint.sh'), args: [linter, meson.project_build_root()],
+       suite: 'lint', is_parallel: linter != 'tidy', priority: -10, timeout: 600)
+endforeach

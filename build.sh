@@ -1,0 +1,146 @@
+#!/usr/bin/env bash
+# Sets up, builds, tests and packages ngxfuzz, over Meson. It never changes folder, so relative
+# paths in arguments mean what the caller meant, and only results go to standard output.
+set -euo pipefail
+
+root=$(dirname "$(readlink -f "$0")")
+build=$root/build
+PATH=$PATH:/usr/sbin:/sbin
+
+usage() {
+    cat <<'TEXT'
+Usage: ./build.sh [COMMAND]
+
+  (none)          Build build/ngxfuzz.
+  run [ARGS]      Build, then `ngxfuzz run ARGS`.
+  test [ARGS]     Build and run the tests. ARGS go to `meson test`; --lint adds the linters.
+  install PREFIX  Install PREFIX/bin/ngxfuzz, which then needs no checkout.
+  package         Build build/ngxfuzz_VERSION_ARCH.deb.
+
+Each first installs the Debian packages that it lacks. CC, CFLAGS and LDFLAGS are honoured.
+TEXT
+}
+
+die() {
+    echo "build.sh: $*" >&2
+    exit 2
+}
+
+# need GROUP...: groups of packaging/packages.txt.
+need() {
+    "$root/packaging/need.sh" "$@" >&2
+}
+
+# configure [-DOPTION=VALUE...]. Meson reads the environment only once, so a change starts afresh.
+configure() {
+    local settings="$root|${CC-}|${CFLAGS-}|${CPPFLAGS-}|${LDFLAGS-}"
+    if [[ ! -f $build/build.ninja || $(cat "$build/.settings" 2>/dev/null) != "$settings" ]]; then
+        rm -rf "$build/meson-private" "$build/build.ninja"
+        meson setup "$@" "$build" "$root" || return
+        echo "$settings" >"$build/.settings"
+    elif (($#)); then
+        meson configure "$@" "$build"
+    fi
+}
+
+# The two that every run uses, which would otherwise delay its start. ngxfuzz checks them.
+build_locales() {
+    local name place
+    [[ -d /usr/share/i18n/locales ]] || return 0
+    for name in tr_TR de_DE; do
+        place=$build/locales/$name.utf8
+        [[ -d $place && ! $(command -v localedef) -nt $place ]] && continue
+        rm -rf "$place" "$place.draft"
+        (umask 022 && mkdir -p "$build/locales" &&
+            localedef --no-archive -i "$name" -f UTF-8 "$place.draft") && mv "$place.draft" "$place"
+    done
+}
+
+# compile [-DOPTION=VALUE...] [TARGET...]
+compile() {
+    local options=()
+    while [[ ${1-} == -D* ]]; do
+        options+=("$1")
+        shift
+    done
+    mkdir -p "$build"
+    if [[ ! -w $build && -x $build/ngxfuzz ]]; then
+        echo "build.sh: cannot write $build; using the program as it was built" >&2
+        return
+    fi
+    (
+        flock 9
+        build_locales &
+        trap wait EXIT
+        configure "${options[@]}" && ninja -C "$build" "$@" 9<&-
+    ) 9>"$build/.lock" >&2 </dev/null
+}
+
+command_build() {
+    need build
+    compile ngxfuzz || die "the build failed"
+}
+
+command_run() {
+    need build run
+    compile ngxfuzz || die "the build failed"
+    exec "$build/ngxfuzz" run "$@"
+}
+
+command_test() {
+    local groups=(build run test) suites=(--no-suite lint) status=0
+    if [[ ${1-} == --lint ]]; then
+        groups+=(lint)
+        suites=()
+        shift
+    fi
+    if ! need "${groups[@]}" || ! compile -Dtests=true -Dstrict=true; then
+        echo "0 passed, 1 failed"
+        exit 1
+    fi
+    rm -f "$build/meson-logs/testlog.json"
+    meson test -C "$build" --print-errorlogs "${suites[@]}" "$@" || status=1
+    "$build/tests/host/tally" "$build/meson-logs/testlog.json" || status=1
+    exit "$status"
+}
+
+# install_into PREFIX
+install_into() (
+    umask 022
+    install -D -m 755 "$build/ngxfuzz" "$1/bin/ngxfuzz"
+    install -D -m 644 "$build/ngxfuzz.1" "$1/share/man/man1/ngxfuzz.1"
+    install -D -m 644 "$build/ngxfuzz.bash" "$1/share/bash-completion/completions/ngxfuzz"
+    copy() {
+        mkdir -p "$1"
+        cp -R --no-preserve=mode -t "$@"
+    }
+    copy "$1/share/ngxfuzz" "$root/corpus"
+    copy "$1/share/doc/ngxfuzz" "$root/README.md" "$root/LICENSE" "$root/docs"
+    [[ ! -d $build/locales ]] || copy "$1/lib/ngxfuzz" "$build/locales"
+)
+
+command_install() {
+    [[ $# == 1 && $1 && $1 != -* ]] || die "install takes one folder, such as /usr/local or ~/.local"
+    need build run
+    compile ngxfuzz ngxfuzz.1 ngxfuzz.bash || die "the build failed"
+    install_into "${DESTDIR-}$1"
+    echo "${DESTDIR-}$1/bin/ngxfuzz"
+}
+
+command_package() {
+    need build package
+    compile ngxfuzz ngxfuzz.1 ngxfuzz.bash || die "the build failed"
+    rm -rf "$build/package"
+    install_into "$build/package/debian/ngxfuzz/usr"
+    "$root/packaging/deb.sh" "$build/package" "$build"
+}
+
+command_help() {
+    usage
+}
+
+# A command is a function named command_NAME.
+name=${1-build}
+[[ $name != -h && $name != --help ]] || name=help
+declare -F "command_$name" >/dev/null || die "unknown command \"$name\"; see ./build.sh --help"
+"command_$name" "${@:2}"
