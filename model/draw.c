@@ -265,8 +265,7 @@ Step *draw_step_on(Swarm *swarm, StepKind kind, const Route *route)
 
     /* A trace is judged against budgets for a plain response. */
     if (route)
-        step->request =
-            kind == STEP_TRACE ? request_copy(route->request) : draw_request(swarm, route);
+        step->request = kind == STEP_TRACE ? plain_request(route) : draw_request(swarm, route);
     for (const ArgumentId *id = row->positional; *id; id++)
         draw_argument(swarm, step, *id);
     for (const ArgumentId *id = row->keys; *id; id++)

@@ -37,7 +37,10 @@ bool draw_argument(Swarm *swarm, Step *step, ArgumentId id);
 /* A length at or beside one of nginx's buffer boundaries, or a small one. */
 guint draw_size(Random *random);
 
+/* The route's own request, without its `expect`: that need not hold after other steps. */
+Request *plain_request(const Route *route);
 Request *draw_request(Swarm *swarm, const Route *route);
+void draw_method(Swarm *swarm, const Route *route, Request *request);
 /* Changes the request by one feature: a header, an argument, a body, a protocol or the like. */
 void draw_feature(Swarm *swarm, const Route *route, Request *request);
 /* The same, with a word from the surface's dictionary. */

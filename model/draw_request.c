@@ -84,7 +84,7 @@ static char *with_new_value(Swarm *swarm, const char *pair, const char *joint)
     return g_strdup_printf("%.*s%s%s", (int)strcspn(pair, stop), pair, joint, value);
 }
 
-static void use_method(Swarm *swarm, const Route *route, Request *request)
+void draw_method(Swarm *swarm, const Route *route, Request *request)
 {
     static const char *const methods[] = {"HEAD", "HEAD",   "POST",    "POST",
                                           "PUT",  "DELETE", "OPTIONS", "PATCH"};
@@ -313,7 +313,7 @@ static const struct {
 } features[] = {
     {use_old_http, .percent = 12},
     {use_h2, .percent = 50},
-    {use_method, .percent = 35},
+    {draw_method, .percent = 35},
     {use_path, .percent = 50},
     {use_odd_path, .percent = 10},
     {use_word_path, .percent = 6, .word = true},
@@ -334,9 +334,17 @@ static const struct {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(features) <= 32);
 
-Request *draw_request(Swarm *swarm, const Route *route)
+Request *plain_request(const Route *route)
 {
     Request *request = request_copy(route->request);
+
+    request->expect = 0;
+    return request;
+}
+
+Request *draw_request(Swarm *swarm, const Route *route)
+{
+    Request *request = plain_request(route);
 
     if (random_chance(&swarm->random, 20))
         return request;

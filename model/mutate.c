@@ -70,14 +70,25 @@ static const Route *route_of(Swarm *swarm, const Request *request)
     return best;
 }
 
-/* Keeps the change only if the step still reads back, which a line that grew too long does not. */
-static void replace_checked(Sequence *sequence, guint index, const Step *step)
+/* The index of a step that has a request to change, or the length if there is none. */
+static guint any_request(Swarm *swarm, const Sequence *sequence)
+{
+    const guint length = sequence_length(sequence);
+    const guint start = any_index(swarm, sequence);
+
+    for (guint offset = 0; swarm->route_count > 0 && offset < length; offset++)
+        if (sequence_step(sequence, (start + offset) % length)->request)
+            return (start + offset) % length;
+    return length;
+}
+
+/* A line that has grown too long does not. */
+static bool reads_back(const Step *step)
 {
     g_autofree char *line = step_print(step);
     g_autoptr(Step) read = step_parse(line, NULL);
 
-    if (read)
-        sequence_replace(sequence, index, step);
+    return read != NULL;
 }
 
 static void insert_step(Swarm *swarm, Sequence *sequence)
@@ -172,28 +183,44 @@ static void change_argument(Swarm *swarm, Sequence *sequence)
     else if (kind_has_key(step->kind, id) && id != ARG_HOST && id != ARG_LISTEN &&
              argument_is_given(argument_of(id), step) && random_chance(&swarm->random, 60))
         argument_reset(argument_of(id), step);
+    else if (id == ARG_METHOD && swarm->route_count > 0)
+        draw_method(swarm, route_of(swarm, step->request), step->request);
     else if (!draw_argument(swarm, step, id) && swarm->route_count > 0)
         draw_feature(swarm, route_of(swarm, step->request), step->request);
-    replace_checked(sequence, index, step);
+    if (reads_back(step))
+        sequence_replace(sequence, index, step);
 }
 
-static void add_word(Swarm *swarm, Sequence *sequence)
+/* Uses again what an earlier request made: the same resource, later, often by another method. */
+static void revisit_request(Swarm *swarm, Sequence *sequence)
 {
-    const guint start = any_index(swarm, sequence);
+    const guint index = any_request(swarm, sequence);
 
-    for (guint offset = 0; swarm->route_count > 0 && offset < sequence_length(sequence); offset++) {
-        const guint index = (start + offset) % sequence_length(sequence);
-        if (!sequence_step(sequence, index)->request)
-            continue;
-        g_autoptr(Step) step = step_copy(sequence_step(sequence, index));
-        const Route *route = route_of(swarm, step->request);
-        if (random_chance(&swarm->random, 50))
-            draw_word_feature(swarm, route, step->request);
-        else
-            draw_feature(swarm, route, step->request);
-        replace_checked(sequence, index, step);
+    if (index == sequence_length(sequence))
         return;
-    }
+    g_autoptr(Step) step = step_new(STEP_REQUEST);
+    step->request = request_copy(sequence_step(sequence, index)->request);
+    if (random_chance(&swarm->random, 70))
+        draw_method(swarm, route_of(swarm, step->request), step->request);
+    const guint gap = any_gap(swarm, sequence);
+    if (reads_back(step))
+        sequence_insert(sequence, MAX(gap, index + 1), step);
+}
+
+static void add_feature(Swarm *swarm, Sequence *sequence)
+{
+    const guint index = any_request(swarm, sequence);
+
+    if (index == sequence_length(sequence))
+        return;
+    g_autoptr(Step) step = step_copy(sequence_step(sequence, index));
+    const Route *route = route_of(swarm, step->request);
+    if (random_chance(&swarm->random, 50))
+        draw_word_feature(swarm, route, step->request);
+    else
+        draw_feature(swarm, route, step->request);
+    if (reads_back(step))
+        sequence_replace(sequence, index, step);
 }
 
 static const struct {
@@ -203,7 +230,7 @@ static const struct {
 } mutations[] = {
     {insert_step, 28, true},      {splice_generated, 6, true}, {duplicate_run, 6, false},
     {delete_run, 16, false},      {replace_step, 6, false},    {swap_steps, 6, false},
-    {change_argument, 16, false}, {add_word, 18, false},
+    {change_argument, 16, false}, {add_feature, 18, false},    {revisit_request, 10, false},
 };
 
 static void mutate_once(Swarm *swarm, Sequence *sequence)

@@ -71,6 +71,7 @@ static const Script scripts[] = {
     {ON(REQUEST), "request GET /THIS malformed=$ times=4",
      .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = HTTP_ROUTE, .routes = 3},
     {ON(REQUEST), "request POST /ALL body=8193 times=3; request HEAD /ALL times=3;"
+     "request PUT /FEW body=100 times=3; request DELETE /FEW times=3;"
      "request POST /FEW body=65537 header=\"Transfer-Encoding: chunked\" times=3;"
      "request GET /ALL header=\"Accept-Encoding: gzip\" times=3;"
      "request GET /FEW header=\"Range: bytes=0-1,3-4\" times=3;"
@@ -83,6 +84,12 @@ static const Script scripts[] = {
     {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1",
      .need = PROXIED_ROUTE, .routes = 3},
     {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS; hup; finish 1", .values = PHASES, .routes = 2},
+    {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
+     .values = PHASES, .most = 2, .need = PROXIED_ROUTE, .routes = 3},
+    {ON(HOLD) | ON(HUP) | ON(UPSTREAM), "upstream $; hold 1 upstream GET /THIS; hup; finish 1",
+     .values = FAULTS, .together = 5, .need = PROXIED_ROUTE},
+    {ON(HOLD) | ON(USR2), "hold 1 upload GET /THIS; hold 2 download GET /THIS;"
+     "hold 3 idle GET /THIS; usr2; winch; finish 1; commit; finish 2; finish 3", .routes = 2},
     {ON(HOLD) | ON(KILL), "hold 1 $ GET /THIS; kill; abort 1; request GET /THIS",
      .values = PHASES, .together = PHASE_COUNT, .routes = 2},
     {ON(HOLD) | ON(ABORT), "hold 1 upstream GET /THIS; abort 1",
@@ -136,19 +143,26 @@ static void take_rank(Tour *tour, bool special)
         g_ptr_array_add(tour->ranked, rank->pdata[index * rank->len / count]);
 }
 
-static GPtrArray *routes_for(const Tour *tour, RouteNeed need, guint most)
+static void add_routes(GPtrArray *routes, const GPtrArray *from, RouteNeed need, guint most)
 {
-    GPtrArray *routes = g_ptr_array_new();
-
-    for (guint index = 0; index < tour->ranked->len && routes->len < most; index++) {
-        const Route *route = tour->ranked->pdata[index];
+    for (guint index = 0; index < from->len && routes->len < most; index++) {
+        const Route *route = from->pdata[index];
         const bool meets[] = {[ANY_ROUTE] = true,
                               [HTTP_ROUTE] = !route->stream,
                               [H2_ROUTE] = route->h2,
                               [PROXIED_ROUTE] = route->proxied};
-        if (meets[need])
+        if (meets[need] && !g_ptr_array_find(routes, route, NULL))
             g_ptr_array_add(routes, (gpointer)route);
     }
+}
+
+/* The sample may have missed the few routes of a huge config that meet a need. */
+static GPtrArray *routes_for(const Tour *tour, RouteNeed need, guint most)
+{
+    GPtrArray *routes = g_ptr_array_new();
+
+    add_routes(routes, tour->ranked, need, most);
+    add_routes(routes, tour->surface->routes, need, most);
     return routes;
 }
 
@@ -194,7 +208,8 @@ static guint count_values(const Surface *surface, const Script *script)
 static bool can_speak(const Route *route, const Request *wish)
 {
     if (route->stream)
-        return !wish->proto && !wish->headers->len && !g_str_equal(wish->method, "HEAD");
+        return !wish->proto && !wish->headers->len &&
+               (wish->body >= 0 || g_str_equal(wish->method, "GET"));
     if (wish->proto == PROTO_H2)
         return route->h2;
     return route->http1 || (!wish->proto && !request_header(wish, "Transfer-Encoding"));
@@ -207,7 +222,7 @@ static Step *step_on(const Step *pattern, const Route *route)
     Step *step = step_copy(pattern);
 
     request_free(step->request);
-    step->request = request_copy(route->request);
+    step->request = plain_request(route);
     if (!g_str_equal(wish->method, "GET"))
         argument_copy(argument_of(ARG_METHOD), step, pattern);
     if (wish->body >= 0) {
@@ -220,7 +235,6 @@ static Step *step_on(const Step *pattern, const Route *route)
         step->request->proto = wish->proto;
     if (wish->malformed)
         step->request->malformed = wish->malformed;
-    step->request->expect = 0;
     if (step->kind == STEP_HOLD)
         suit_hold(step, route);
     return step;
@@ -305,7 +319,11 @@ static void add_steps(Tour *tour, const char *steps, const char *value)
     for (char **line = lines; *line; line++) {
         g_autoptr(GString) text = g_string_new(*line);
         g_string_replace(text, "$", value, 1);
+        if (!*g_strstrip(text->str))
+            continue;
         g_autoptr(Step) step = step_parse(text->str, NULL);
+        /* Only a value can be at fault, such as a symbol with a name that no point can spell. */
+        g_assert(step || strchr(*line, '$'));
         if (!step || !(tour->usable & KIND_BIT(step->kind)))
             continue;
         if (step->request)

@@ -237,7 +237,8 @@ static void test_tour_is_bounded(void)
     guint count = 0;
 
     ((Route *)surface->routes->pdata[5004])->hinted = true;
-    g_free(whole_tour(surface, &count));
+    g_autofree char *text = whole_tour(surface, &count);
+    assert_has_all(text, (const char *const[]){"upstream stall", "proto=h2", NULL});
     g_test_message("the tour of 5,005 routes has %u sequences", count);
     g_assert_cmpuint(count, <=, 60);
     first = generate_tour(surface, 0);
