@@ -25,6 +25,13 @@ static const Search searches[] = {
     {"leak_on_failure", "heap", 4, "planted_leak_on_failure", .options = "--with failalloc"},
 };
 
+/* These need coverage feedback, and up to minutes: `-m slow` runs them. */
+static const Search guided[] = {
+    {"magic_bytes", "C2", 2, "planted_crash_after_magic"},
+    {"magic_memcmp", "C2", 2, "planted_crash_after_magic"},
+    {"five_steps", "C2", 5, "planted_five_steps", "traffic"},
+};
+
 static Outcome *search(const Scratch *scratch, const char *options)
 {
     return ngxfuzz(scratch,
@@ -141,12 +148,45 @@ static void test_regression_loop(void)
     check_clean(mended, "C2");
 }
 
+/* Builds the module as a user would, with the flags that ngxfuzz gives. */
+static void instrument_module(const Scratch *scratch)
+{
+    g_autoptr(Outcome) flags = ngxfuzz(scratch, "cflags");
+    check_status(flags, STATUS_CLEAN);
+    g_autofree char *cflags = g_strconcat("CFLAGS=-g ", g_strchomp(flags->out), NULL);
+    scratch_copy(scratch, SOURCE_ROOT "/tests/planted", "source");
+    scratch_command(scratch, (const char *[]){"env", "CC=clang", cflags, "source/configure.sh",
+                                              "/usr/share/nginx/src", ".",
+                                              "--add-dynamic-module=../source", NULL});
+    scratch_command(scratch, (const char *[]){"make", "-sC", "nginx-tree", "-f", "objs/Makefile",
+                                              "modules", NULL});
+    scratch_copy(scratch, "nginx-tree/objs/ngx_planted_module.so", "planted.so");
+}
+
+static void test_guided(gconstpointer data)
+{
+    const Search *wanted = data;
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, wanted->bug))
+        return;
+    instrument_module(scratch);
+    g_autoptr(Outcome) outcome =
+        ngxfuzz(scratch, "fuzz corpus --seed 1 --sequences 20000 --fail-fast " PLANTED_TARGET);
+    json_object *finding = check_red(outcome, wanted->oracle, wanted->also);
+    check_shrunk(outcome, finding, wanted->most_steps);
+    check_mentions(outcome, finding, wanted->mentions);
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
     for (gsize i = 0; i < G_N_ELEMENTS(searches); i++) {
         g_autofree char *path = g_strconcat("/run/", searches[i].bug, NULL);
         g_test_add_data_func(path, &searches[i], test_search);
+    }
+    for (gsize i = 0; g_test_slow() && i < G_N_ELEMENTS(guided); i++) {
+        g_autofree char *path = g_strconcat("/fuzz/", guided[i].bug, NULL);
+        g_test_add_data_func(path, &guided[i], test_guided);
     }
     g_test_add_func("/run/one-location-of-fifty", test_one_leaking_location_of_fifty);
     g_test_add_func("/run/two-bugs", test_one_bug_hides_no_other);
