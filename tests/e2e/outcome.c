@@ -208,9 +208,11 @@ json_object *check_red(Outcome *outcome, const char *oracle, const char *also)
 
 void check_mentions(Outcome *outcome, json_object *finding, const char *text)
 {
-    const char *entry = json_object_to_json_string_ext(finding, JSON_C_TO_STRING_NOSLASHESCAPE);
-    check(outcome, finding && (strstr(entry, text) || strstr(outcome->out, text)),
-          "the finding does not mention \"%s\"", text);
+    static const char *const keys[] = {"signature", "message", "detail", "culprit"};
+    bool mentioned = false;
+    for (gsize i = 0; i < G_N_ELEMENTS(keys); i++)
+        mentioned = mentioned || strstr(finding_text(finding, keys[i]), text);
+    check(outcome, mentioned, "the finding does not mention \"%s\"", text);
 }
 
 void check_shrunk(Outcome *outcome, json_object *finding, int most)

@@ -45,7 +45,8 @@ void check_clean(Outcome *outcome, const char *oracle);
 /* Status 1, and a new finding of `oracle`, which it returns. No other oracle may have one but
  * those in `also`, a list with spaces, or NULL. */
 json_object *check_red(Outcome *outcome, const char *oracle, const char *also);
-/* The finding's entry in the summary has `text`, or else the printed report does. */
+/* `text` is in the finding's own words or names its culprit; a mere frame of its stack will not do.
+ */
 void check_mentions(Outcome *outcome, json_object *finding, const char *text);
 /* Its shrunk sequence has at most that many steps. */
 void check_shrunk(Outcome *outcome, json_object *finding, int most);

@@ -37,11 +37,11 @@ static const PlantedCase cases[] = {
     {"map_rejected", "maps", REJECTIONS, {"planted_map_rejected"}},
     {"map_request", "maps", REQUESTS, {"planted_map_request"}, ONE_WORKER},
 
-    {"slab_reload", "slab", RELOADS, {"planted", " 64 bytes"}},
-    {"slab_rejected", "slab", REJECTIONS, {"planted", " 64 bytes"}},
-    {"slab_request", "slab", REQUESTS, {"planted", " 64 bytes"}, ONE_WORKER},
-    {"slab_abort", "slab", ABORTS, {"planted", " 64 bytes"}, ONE_WORKER},
-    {"slab_kill", "slab", KILLS, {"planted", " 64 bytes"}},
+    {"slab_reload", "slab", RELOADS, {"tally", " 64 bytes"}},
+    {"slab_rejected", "slab", REJECTIONS, {"tally", " 64 bytes"}},
+    {"slab_request", "slab", REQUESTS, {"tally", " 64 bytes"}, ONE_WORKER},
+    {"slab_abort", "slab", ABORTS, {"tally", " 64 bytes"}, ONE_WORKER},
+    {"slab_kill", "slab", KILLS, {"tally", " 64 bytes"}},
 };
 
 static const PlantedCase look_alikes[] = {

@@ -37,9 +37,9 @@ static const PlantedCase cases[] = {
     {"reload_rejected", "C4", "hup\n"},
     {"stale_marker", "C4", "hup\n"},
 
-    {"zone_locked", "C5", GET, {"planted"}},
-    {"zone_corrupted", "C5", GET, {"planted"}},
-    {"zone_lost", "C5", "hup\n", {"planted"}},
+    {"zone_locked", "C5", GET, {"tally"}},
+    {"zone_corrupted", "C5", GET, {"tally"}},
+    {"zone_lost", "C5", "hup\n", {"tally"}},
 
     {"exit_on_clock_step", "O3", CLOCK_STEPS, .also = "C1 C2 O2"},
     {"pool_on_clock_step", "O4", CLOCK_STEPS, .also = "C3"},
