@@ -53,13 +53,13 @@ typedef struct {
     const char *placeholder; /* for help */
     ValueType type;
     bool in_request; /* the field is in step->request, not in the step */
+    bool bare;       /* the key alone means the first choice */
     gsize offset;
     gsize size;
     gint64 least; /* the range of a number or a choice */
     gint64 most;
     gint64 absent;            /* the number that it holds when it is not written */
     const char *const *words; /* NULL-terminated */
-    bool bare;                /* the key alone means the first choice */
     bool (*accepts)(const char *text);
     const char *rule; /* what `accepts` asks for, to follow "must be" */
 } Argument;

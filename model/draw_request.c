@@ -140,6 +140,23 @@ static void use_arguments(Swarm *swarm, const Route *route, Request *request)
     }
 }
 
+/* A built-in upstream answers with as many bytes as the first `size` argument asks for. */
+static void ask_for_size(Request *request, guint size)
+{
+    g_autofree char *argument = g_strdup_printf("size=%u", size);
+    char *query = strchr(request->path, '?');
+
+    if (query && (g_str_has_prefix(query, "?size=") || strstr(query, "&size=")))
+        *query = '\0';
+    request_add_argument(request, argument);
+}
+
+static void use_reply_size(Swarm *swarm, const Route *route, Request *request)
+{
+    if (route->proxied)
+        ask_for_size(request, draw_size(&swarm->random));
+}
+
 static void use_word_argument(Swarm *swarm, const Route *route G_GNUC_UNUSED, Request *request)
 {
     g_autofree char *name = draw_word(swarm);
@@ -317,6 +334,7 @@ static const struct {
     {use_path, .percent = 50},
     {use_odd_path, .percent = 10},
     {use_word_path, .percent = 6, .word = true},
+    {use_reply_size, .percent = 40},
     {use_arguments, .percent = 65},
     {use_word_argument, .percent = 20, .word = true},
     {use_headers, .percent = 65},
@@ -407,7 +425,9 @@ void suit_hold(Step *hold, const Route *route)
         request->malformed = MALFORMED_NONE;
     if (route->stream)
         return;
-    if (hold->phase == PHASE_DOWNLOAD)
+    if (hold->phase == PHASE_DOWNLOAD && route->proxied)
+        ask_for_size(request, LARGE);
+    else if (hold->phase == PHASE_DOWNLOAD)
         use_largest_path(route, request);
     if (hold->phase == PHASE_UPLOAD && !request->data && request->body < 2) {
         request->body = HELD_BODY;

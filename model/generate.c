@@ -194,15 +194,17 @@ static void write_upgrade(Writer *writer, StepKind kind)
 static void write_fault(Writer *writer, StepKind kind)
 {
     Swarm *swarm = &writer->swarm;
-    const Route *route = draw_route(swarm);
+    const Route *drawn = draw_route(swarm);
+    const Route *route = drawn->proxied ? drawn : swarm->proxied;
     const bool held = writer->weights[STEP_HOLD] > 0 && chance(writer, 25);
     g_autoptr(Step) fault = draw_step(swarm, kind);
-    g_autoptr(Step) victim = draw_step_on(swarm, held ? STEP_HOLD : STEP_REQUEST,
-                                          route->proxied ? route : swarm->proxied);
+    g_autoptr(Step) victim = draw_step_on(swarm, held ? STEP_HOLD : STEP_REQUEST, route);
 
     victim->request->malformed = MALFORMED_NONE;
-    if (held)
+    if (held) {
         victim->phase = chance(writer, 70) ? PHASE_UPSTREAM : PHASE_DOWNLOAD;
+        suit_hold(victim, route);
+    }
     if (!put_pair(writer, fault, victim))
         return;
     if (held)

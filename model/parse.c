@@ -112,6 +112,21 @@ static bool read_target(const char *cursor, Sequence *sequence, GError **error)
     return true;
 }
 
+/* Text pasted from a web page has no-break spaces between its words. */
+static void blank_no_break_spaces(char *line)
+{
+    bool quoted = false;
+
+    for (char *at = line; at[0] && at[1]; at++) {
+        if (quoted && at[0] == '\\')
+            at++;
+        else if (at[0] == '"')
+            quoted = !quoted;
+        else if (!quoted && at[0] == '\xc2' && at[1] == '\xa0')
+            at[0] = at[1] = ' ';
+    }
+}
+
 static bool read_line(const Lines *lines, Sequence *sequence, GError **error)
 {
     if (memchr(lines->line, '\0', lines->length))
@@ -123,6 +138,7 @@ static bool read_line(const Lines *lines, Sequence *sequence, GError **error)
     g_autofree char *line = g_strndup(lines->line, lines->length);
     const char *cursor = line;
 
+    blank_no_break_spaces(line);
     if (!text_has_more(&cursor))
         return true;
     if (take_word(&cursor, "ngxfuzz"))

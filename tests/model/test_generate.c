@@ -55,7 +55,7 @@ static void test_reach(void)
         "kill worker=1", "hup at=", "clock -", "wait 0.", "locale C", "body=8193", "proto=h2",
         "proto=http/1.0", "chunked", "100-continue", "Range:", "gzip", "websocket", "X-API-ID",
         "x-api-id", "key=a", "magic_word", "malformed=", "download GET /1048576.bin",
-        "usr2\nhup\n", "winch\nkill", "hup broken\nkill\n",
+        "/proxy/?size=8192", "download GET /proxy/?size=1048576", "usr2\nhup\n", "winch\nkill", "hup broken\nkill\n",
         "usr2\nrollback\nusr2\nrollback\nusr2\nrollback\n", NULL};
     // clang-format on
     g_autoptr(Surface) surface = site_surface(0);

@@ -38,6 +38,7 @@ static void test_canonical(void)
         {"", ""},
         {"\xef\xbb\xbfngxfuzz 1\r\n\r\n\tHUP\tBroken  NoWait \r\nKill",
          "hup broken nowait\nkill\n"},
+        {"send\xc2\xa0 1\xc2\xa0\"\xc2\xa0\"", "send 1 \"\\xc2\\xa0\"\n"},
         {"hup\rkill\r", "hup\nkill\n"},
         {"hup\n\xef\xbb\xbfNGXFUZZ 1 # joined\nkill", "hup\nkill\n"},
         {"hup times=1 broken=SYNTAX # why", "hup broken\n"},
