@@ -19,7 +19,22 @@ typedef struct {
     SyscallCount counts[SYSCALL_LIMIT];
 } SyscallCapture;
 
-typedef struct Baseline Baseline;
+/* The calls of a family, or of one syscall that has none. Failed accepts are left out. `seen` says
+ * whether the capture names it at all. */
+guint64 capture_calls(const SyscallCapture *capture, const char *family, bool *seen);
+
+/* At most `per_response` calls for each response, and `plus` more in all. */
+typedef struct {
+    char family[32];
+    double per_response;
+    guint plus;
+    bool optional; /* some requests are known to make no such call, so its absence is no gap */
+} Budget;
+
+typedef struct Baseline {
+    GHashTable *allowed; /* a set of names */
+    GArray *budgets;     /* of Budget */
+} Baseline;
 
 /* Errors start with "NAME:LINE: ". */
 Baseline *baseline_parse(const char *text, gsize length, const char *name, GError **error);

@@ -1,4 +1,5 @@
 oracle_sources = files(
+  'syscalls.c',
   'table.c',
   'verdict.c',
 )

@@ -3,6 +3,7 @@
 
 #include "model/error.h"
 #include "prober/host/scratch.h"
+#include "prober/sandbox/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,7 @@ enum { NAME_LIMIT = 64, BUILD_SECONDS = 120 };
 typedef struct {
     GPtrArray *folders; /* of char *, in the order of search */
     const char *cache;  /* the one of them to build in, or NULL */
+    const char *mirror; /* copies for workers on the host that run as another user, or NULL */
     char *outside;      /* LOCPATH on the host */
     char *inside;
     GHashTable *checked; /* the names that are known to work */
@@ -115,7 +117,13 @@ static Store *get_store(void)
 
 void locales_add_to_plan(SandboxPlan *plan)
 {
-    const Store *store = get_store();
+    Store *store = get_store();
+    /* With no mount to show it through, root's home is closed to the workers. */
+    if (plan->on_host && geteuid() == 0 && !store->mirror) {
+        store->mirror = scratch_folder(NULL);
+        g_autofree char *others = store->outside;
+        store->outside = g_strjoin(":", others, store->mirror, NULL);
+    }
     for (guint index = 0; index < store->folders->len; index++) {
         g_autofree char *place = place_inside(index);
         sandbox_plan_add_bind(plan, store->folders->pdata[index], place);
@@ -205,6 +213,15 @@ static char *default_charmap(const char *name)
     return g_strndup(line, strcspn(line, " \n"));
 }
 
+static char *folder_name(const char *name)
+{
+    const char *modifier = strchrnul(name, '@');
+    const char *dot = name + strcspn(name, ".@");
+    g_autofree char *codeset = plain_codeset(dot, (gsize)(modifier - dot));
+    return g_strdup_printf("%.*s%s%s%s", (int)(dot - name), name, *codeset ? "." : "", codeset,
+                           modifier);
+}
+
 static bool find_recipe(const char *name, Recipe *recipe, GError **error)
 {
     const char *modifier = strchrnul(name, '@');
@@ -213,7 +230,7 @@ static bool find_recipe(const char *name, Recipe *recipe, GError **error)
     g_autofree char *codeset = plain_codeset(dot, (gsize)(modifier - dot));
     recipe->source = g_strconcat(language, modifier, NULL);
     recipe->charmap = *codeset ? find_charmap(codeset) : default_charmap(name);
-    recipe->folder = g_strconcat(language, *codeset ? "." : "", codeset, modifier, NULL);
+    recipe->folder = folder_name(name);
 
     g_autofree char *localedef = g_find_program_in_path("localedef");
     g_autofree char *source = g_build_filename(SOURCES, "locales", recipe->source, NULL);
@@ -261,12 +278,8 @@ static bool build(const char *name, const Recipe *recipe, const char *drafts, GE
     return rename(draft, place) == 0 || fail_errno(error, "cannot write %s", place);
 }
 
-bool locales_provide(const char *name, GError **error)
+static bool build_in_turn(const char *name, GError **error)
 {
-    if (!check_name(name, error))
-        return false;
-    if (is_ready(name))
-        return true;
     g_auto(Recipe) recipe = {0};
     if (!find_recipe(name, &recipe, error))
         return false;
@@ -283,6 +296,25 @@ bool locales_provide(const char *name, GError **error)
     remove_tree(drafts);
     close(lock);
     return built;
+}
+
+static bool mirror(const Store *store, const char *name, GError **error)
+{
+    g_autofree char *folder = folder_name(name);
+    g_autofree char *copy = g_build_filename(store->mirror, folder, NULL);
+    for (guint index = 0; index < store->folders->len; index++) {
+        g_autofree char *original = g_build_filename(store->folders->pdata[index], folder, NULL);
+        if (g_file_test(original, G_FILE_TEST_IS_DIR) && !g_file_test(copy, G_FILE_TEST_IS_DIR))
+            return copy_tree(original, copy, error);
+    }
+    return true;
+}
+
+bool locales_provide(const char *name, GError **error)
+{
+    if (!check_name(name, error) || !(is_ready(name) || build_in_turn(name, error)))
+        return false;
+    return !get_store()->mirror || mirror(get_store(), name, error);
 }
 
 bool locales_can_provide(const char *name, GError **error)

@@ -3,7 +3,8 @@
 
 #include "prober/sandbox/sandbox.h"
 
-/* Makes the folders that hold locales visible inside the sandbox, those built later included. */
+/* Makes the folders that hold locales visible inside the sandbox, those built later included.
+ * Call it for a plan that is on_host too, and before the other functions here. */
 void locales_add_to_plan(SandboxPlan *plan);
 /* The value of LOCPATH for nginx. It belongs to this module. */
 const char *locales_search_path(bool isolated);

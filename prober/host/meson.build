@@ -1,2 +1,2 @@
 prober_sources += files('files.c', 'json_file.c', 'locales.c', 'objects.c', 'sanitizer.c',
-                        'scratch.c', 'symbols.c')
+                        'scratch.c', 'strace.c', 'strace_table.c', 'symbols.c')
