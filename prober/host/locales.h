@@ -10,6 +10,7 @@ void locales_add_to_plan(SandboxPlan *plan);
 const char *locales_search_path(bool isolated);
 
 /* Call outside the sandbox, from any number of processes at once. Fast once the locale is cached.
+ * Call it before a sandbox first looks for the locale: a sandbox remembers what it did not find.
  * The error says what to install. */
 bool locales_provide(const char *name, GError **error);
 /* Whether `name` is cached or could be built, without building it. */

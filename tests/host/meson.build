@@ -13,7 +13,7 @@ foreach name : ['gcc', 'clang']
               '-fsanitize=address,signed-integer-overflow', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
 
-foreach name : ['sanitizer', 'symbols']
+foreach name : ['files', 'locales', 'sanitizer', 'symbols', 'syscalls']
   test('host-' + name,
        executable('test_' + name, 'test_' + name + '.c', dependencies: [prober, oracles]),
        protocol: 'tap', env: host_environment, depends: host_fixtures, timeout: 120)
