@@ -286,12 +286,12 @@ void denial_free(Denial *denial)
     g_free(denial);
 }
 
-bool denial_covers(const Denial *denial, const char *place)
+bool denial_hides(const Denial *denial, const char *place)
 {
     g_autofree char *folder = g_strdup(place);
     for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
         const Hold *hold = g_tree_lookup(denial->holds, folder);
-        if (hold && (hold->flags & (HOLD_DENIED | HOLD_ABSENT)))
+        if (hold && (hold->flags & (HOLD_NO_READ | HOLD_ABSENT)))
             return true;
     }
     return false;

@@ -30,8 +30,8 @@ typedef struct {
 Denial *denial_plan(const View *view, const SandboxRules *rules, GPtrArray *notes, GError **error);
 void denial_free(Denial *denial);
 
-/* Whether a place is denied, or must stay missing. */
-bool denial_covers(const Denial *denial, const char *place);
+/* Whether a place may not be read, or must stay missing. */
+bool denial_hides(const Denial *denial, const char *place);
 /* Whether something at or below a place is held, and so must show as the host has it. */
 bool denial_needs(const Denial *denial, const char *place);
 void denial_plant(const Denial *denial, Seed *seed, const View *view);

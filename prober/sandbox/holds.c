@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/mount.h>
 #include <linux/openat2.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -52,15 +51,11 @@ static bool is_as_planned(const Hold *hold, int name)
     return readlinkat(name, "", target, sizeof target - 1) > 0 && g_str_equal(target, hold->target);
 }
 
+/* By its path, a link would be followed. */
 static bool mount_on(int name, const char *source)
 {
-    int tree = (int)syscall(SYS_open_tree, AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (tree < 0)
-        return false;
-    bool moved = syscall(SYS_move_mount, tree, "", name, "",
-                         MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
-    close(tree);
-    return moved;
+    g_autofree char *target = g_strdup_printf("/proc/self/fd/%d", name);
+    return mount_bind(source, target);
 }
 
 static const char *nothing_for(const Hold *hold)

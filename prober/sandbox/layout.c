@@ -124,7 +124,7 @@ static void show_folder(Chooser *chooser, const char *place, const char *source)
         choose(chooser, MOUNT_THROUGH, place, S_IFDIR);
     } else if (access(source, X_OK) != 0) {
         choose(chooser, MOUNT_SEED, place, S_IFDIR);
-    } else if (is_root || (has_mounts && !chooser->layout->privileged)) {
+    } else if (is_root || (has_mounts && !chooser->layout->identity.privileged)) {
         choose(chooser, MOUNT_SEED, place, S_IFDIR);
         show_each_name(chooser, place, source);
     } else {
@@ -256,12 +256,12 @@ static void list_sockets(const Layout *layout)
     }
 }
 
-Layout *layout_new(const SandboxPlan *plan, bool privileged)
+Layout *layout_new(const SandboxPlan *plan)
 {
     Layout *layout = g_new(Layout, 1);
     *layout = (Layout){.view = view_copy(plan->view),
                        .seed = seed_new(),
-                       .privileged = privileged,
+                       .identity = privileges_identify(),
                        .writable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .deep = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .mounts = g_ptr_array_new_with_free_func(mount_free),

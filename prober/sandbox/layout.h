@@ -2,6 +2,7 @@
 #pragma once
 
 #include "prober/sandbox/plan.h"
+#include "prober/sandbox/privileges.h"
 #include "prober/sandbox/seed.h"
 
 typedef enum {
@@ -24,14 +25,14 @@ typedef struct {
 typedef struct {
     View *view;
     Seed *seed;
-    bool privileged;      /* the mounts are made without a user namespace */
+    Identity identity;    /* of the process that made it */
     GHashTable *writable; /* set of places: folders and files that take private writes */
     GHashTable *deep;     /* set of places: those of them whose subfolders do too */
     GPtrArray *mounts;    /* of Mount, parents first */
     GPtrArray *sockets;   /* of char *: places where a socket of the host could show */
 } Layout;
 
-Layout *layout_new(const SandboxPlan *plan, bool privileged);
+Layout *layout_new(const SandboxPlan *plan);
 void layout_free(Layout *layout);
 
 /* The first half of layout_new(): fills in all but the mounts and sockets. */

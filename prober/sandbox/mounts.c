@@ -164,12 +164,11 @@ static bool mount_overlay(const Layout *layout, guint index, const char *target)
     g_autofree char *source = g_strdup_printf(PARTS "/%u", index);
     g_autofree char *upper = g_strdup_printf(FRESH "/%u", index);
     g_autofree char *work = g_strdup_printf(FRESH "/%u.work", index);
-    if (mkdir(upper, top->mode & ALLPERMS) != 0 || mkdir(work, 0700) != 0 ||
-        (geteuid() == 0 && chown(upper, top->owner, top->group) != 0 && errno != EINVAL))
+    if (!seed_create(top, upper) || mkdir(work, 0700) != 0)
         return false;
     g_autoptr(GString) options = layer_options(part, source);
     g_string_append_printf(options, ",upperdir=%s,workdir=%s%s", upper, work,
-                           layout->privileged ? "" : ",userxattr");
+                           layout->identity.privileged ? "" : ",userxattr");
     return mount("overlay", target, "overlay", PLAIN, options->str) == 0;
 }
 
@@ -186,7 +185,7 @@ static bool make_fresh(const Layout *layout, guint index, GError **error)
     return mount_bind(source, target) || fail_mount(part, error);
 }
 
-static bool mount_proc(void)
+static bool mount_proc(const Layout *layout)
 {
     /* These obey uid 0 even when it has no capability. */
     static const char *const controls[] = {
@@ -197,7 +196,7 @@ static bool mount_proc(void)
         INSIDE "/proc/dynamic_debug"};
     if (mount("proc", INSIDE "/proc", "proc", MS_NOEXEC | PLAIN, NULL) != 0)
         return false;
-    for (gsize i = 0; i < (geteuid() == 0 ? G_N_ELEMENTS(controls) : 1); i++)
+    for (gsize i = 0; i < (layout->identity.root ? G_N_ELEMENTS(controls) : 1); i++)
         if (!bind_read_only(controls[i], controls[i]) && errno != ENOENT)
             return false;
     return true;
@@ -225,7 +224,7 @@ bool mounts_make_fresh(const Layout *layout, GError **error)
         if (part->fresh && !make_fresh(layout, i, error))
             return false;
     }
-    if (!mount_proc())
+    if (!mount_proc(layout))
         return fail_errno(error, "cannot mount /proc in the sandbox");
     return cover_sockets(layout, error);
 }

@@ -28,7 +28,7 @@ struct Namespaces {
 
 static bool make_namespaces(const Layout *layout, GError **error)
 {
-    if (unshare((layout->privileged ? 0 : CLONE_NEWUSER) | CLONE_NEWNET | CLONE_NEWUTS |
+    if (unshare((layout->identity.privileged ? 0 : CLONE_NEWUSER) | CLONE_NEWNET | CLONE_NEWUTS |
                 CLONE_NEWNS) != 0)
         return fail_errno(error, "cannot make namespaces");
     return true;
@@ -40,7 +40,8 @@ static bool furnish(const Namespaces *namespaces, GError **error)
     if (!mounts_make_shared(namespaces->layout, error))
         return false;
     /* A container's own /proc/sys is read-only. */
-    if (namespaces->layout->privileged && access("/proc/sys/net/ipv4/tcp_max_tw_buckets", W_OK))
+    if (namespaces->layout->identity.privileged &&
+        access("/proc/sys/net/ipv4/tcp_max_tw_buckets", W_OK))
         (void)mount("proc", "/proc", "proc", 0, NULL);
     return network_set_up(namespaces->plan->addresses, error);
 }
@@ -63,10 +64,10 @@ G_NORETURN static void be_builder(const Namespaces *namespaces, int parent)
 
 static bool direct_builder(Namespaces *namespaces, pid_t builder, int channel, GError **error)
 {
-    bool privileged = namespaces->layout->privileged;
+    bool privileged = namespaces->layout->identity.privileged;
     if (!report_receive(channel, NULL, error))
         return false;
-    if (!privileged && !privileges_map_ids(builder))
+    if (!privileged && !privileges_map_ids(&namespaces->layout->identity, builder))
         return fail_errno(error, "cannot map ids into a user namespace");
     for (gsize i = privileged ? 1 : 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *path = g_strdup_printf("/proc/%d/ns/%s", builder, kinds[i]);
@@ -100,7 +101,7 @@ static bool build(Namespaces *namespaces, GError **error)
 Namespaces *namespaces_new(const SandboxPlan *plan, GError **error)
 {
     Namespaces *namespaces = g_new(Namespaces, 1);
-    *namespaces = (Namespaces){plan, layout_new(plan, privileges_suffice()), {-1, -1, -1, -1}};
+    *namespaces = (Namespaces){plan, layout_new(plan), {-1, -1, -1, -1}};
     if (!build(namespaces, error))
         g_clear_pointer(&namespaces, namespaces_free);
     return namespaces;

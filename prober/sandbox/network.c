@@ -124,6 +124,32 @@ static bool can_be_local(const Network *network)
            network->bytes[0] < (network->family == AF_INET ? 224 : 255);
 }
 
+static bool assign(int kernel, const Network *network)
+{
+    Message message = message_new(RTM_NEWADDR, NLM_F_CREATE, sizeof message.address);
+    message.address = (struct ifaddrmsg){.ifa_family = network->family,
+                                         .ifa_prefixlen = network->prefix,
+                                         .ifa_flags = IFA_F_NODAD,
+                                         .ifa_index = LOOPBACK};
+    message_add(&message, IFA_LOCAL, network->bytes, network->size);
+    if (network->family == AF_INET)
+        return ask(kernel, &message);
+    /* IPv6 adds the address's route a moment later, and it can be replaced only then. */
+    const struct sockaddr_nl routes = {.nl_family = AF_NETLINK, .nl_groups = RTMGRP_IPV6_ROUTE};
+    const struct timeval patience = {.tv_sec = 1};
+    int news = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (news < 0)
+        return false;
+    bool assigned = bind(news, (const struct sockaddr *)&routes, sizeof routes) == 0 &&
+                    setsockopt(news, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+                    ask(kernel, &message);
+    while (assigned && recv(news, &message, sizeof message, 0) > 0 &&
+           message.route.rtm_type != RTN_LOCAL)
+        continue;
+    close(news);
+    return assigned;
+}
+
 static bool add_address(int kernel, const char *text, GError **error)
 {
     Network network;
@@ -131,14 +157,9 @@ static bool add_address(int kernel, const char *text, GError **error)
         return fail(error, ERROR_INPUT, "\"%s\" is not an IPv4 or IPv6 address", text);
     if (!can_be_local(&network))
         return true;
-    Message message = message_new(RTM_NEWADDR, NLM_F_CREATE, sizeof message.address);
-    message.address = (struct ifaddrmsg){.ifa_family = network.family,
-                                         .ifa_prefixlen = network.prefix,
-                                         .ifa_flags = IFA_F_NODAD,
-                                         .ifa_index = LOOPBACK};
-    message_add(&message, IFA_LOCAL, network.bytes, network.size);
     bool built_in = network.family == AF_INET && network.bytes[0] == IN_LOOPBACKNET;
-    if ((built_in || ask(kernel, &message) || errno == EEXIST) && route_quickly(kernel, &network))
+    if ((built_in || assign(kernel, &network) || errno == EEXIST) &&
+        route_quickly(kernel, &network))
         return true;
     /* On a machine without IPv6, nginx itself says so if it needs any. */
     if (network.family == AF_INET6 && (errno == EOPNOTSUPP || errno == EACCES))

@@ -10,6 +10,8 @@
 
 #define BIT(capability) (G_GUINT64_CONSTANT(1) << (capability))
 
+enum { NOBODY = 65534 };
+
 /* What a master process uses, and what it takes to watch workers of another user. */
 static const guint64 kept_by_root = BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) |
                                     BIT(CAP_FSETID) | BIT(CAP_KILL) | BIT(CAP_SETGID) |
@@ -23,13 +25,6 @@ static guint64 effective_capabilities(void)
     if (syscall(SYS_capget, &header, sets) != 0)
         return 0;
     return (guint64)sets[1].effective << 32 | sets[0].effective;
-}
-
-bool privileges_suffice(void)
-{
-    const guint64 needed =
-        BIT(CAP_SYS_ADMIN) | BIT(CAP_NET_ADMIN) | BIT(CAP_SYS_CHROOT) | BIT(CAP_SETPCAP);
-    return geteuid() == 0 && (effective_capabilities() & needed) == needed;
 }
 
 bool kernel_file_write(const char *path, const char *value)
@@ -48,33 +43,59 @@ static bool write_about(pid_t child, const char *name, const char *value)
     return kernel_file_write(path, value);
 }
 
-/* Maps to itself every id that this process knows. */
-static bool map_all(pid_t child, const char *name)
+/* Counts the ids in one of this process's maps, and appends lines that map each to itself. */
+static guint64 read_map(const char *name, GString *same)
 {
     g_autofree char *path = g_strconcat("/proc/self/", name, NULL);
-    g_autofree char *ours = NULL;
-    if (!g_file_get_contents(path, &ours, NULL, NULL))
-        return false;
-    g_autoptr(GString) map = g_string_new(NULL);
-    g_auto(GStrv) lines = g_strsplit(g_strchomp(ours), "\n", -1);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return G_MAXUINT32; /* a kernel without user namespaces */
+    guint64 total = 0;
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
     for (char **line = lines; *line; line++) {
         char *next = NULL;
         guint first = (guint)g_ascii_strtoull(*line, &next, 10);
         (void)g_ascii_strtoull(next, &next, 10);
         guint count = (guint)g_ascii_strtoull(next, NULL, 10);
-        g_string_append_printf(map, "%u %u %u\n", first, first, count);
+        if (same)
+            g_string_append_printf(same, "%u %u %u\n", first, first, count);
+        total += count;
     }
+    return total;
+}
+
+Identity privileges_identify(void)
+{
+    const guint64 needed =
+        BIT(CAP_SYS_ADMIN) | BIT(CAP_NET_ADMIN) | BIT(CAP_SYS_CHROOT) | BIT(CAP_SETPCAP);
+    bool root = geteuid() == 0;
+    guint64 ids = root ? read_map("uid_map", NULL) : 1;
+    return (Identity){.root = root,
+                      .all_ids = ids > 1,
+                      .privileged =
+                          ids == G_MAXUINT32 && (effective_capabilities() & needed) == needed};
+}
+
+static bool map_all(pid_t child, const char *name)
+{
+    g_autoptr(GString) map = g_string_new(NULL);
+    read_map(name, map);
     return write_about(child, name, map->str);
 }
 
-bool privileges_map_ids(pid_t child)
+/* With uid 0, nginx would try to hand its folders to a user that is not mapped. */
+static bool map_one(pid_t child, const char *name, guint id)
 {
-    if (geteuid() == 0)
+    g_autofree char *map = g_strdup_printf("%u %u 1", id ? id : NOBODY, id);
+    return write_about(child, name, map);
+}
+
+bool privileges_map_ids(const Identity *identity, pid_t child)
+{
+    if (identity->all_ids)
         return map_all(child, "uid_map") && map_all(child, "gid_map");
-    g_autofree char *user = g_strdup_printf("%u %u 1", geteuid(), geteuid());
-    g_autofree char *group = g_strdup_printf("%u %u 1", getegid(), getegid());
-    return write_about(child, "setgroups", "deny") && write_about(child, "uid_map", user) &&
-           write_about(child, "gid_map", group);
+    return write_about(child, "setgroups", "deny") && map_one(child, "uid_map", geteuid()) &&
+           map_one(child, "gid_map", getegid());
 }
 
 bool privileges_drop(void)

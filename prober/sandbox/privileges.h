@@ -5,10 +5,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether this process is root enough to make namespaces without a user namespace. */
-bool privileges_suffice(void);
-/* Gives the new user namespace of `child` its ids: root keeps all, anyone else their own. */
-bool privileges_map_ids(pid_t child);
+typedef struct {
+    bool root;       /* uid 0, if only in a user namespace */
+    bool all_ids;    /* root that can become other users, and so stays root inside */
+    bool privileged; /* the machine's own root, who needs no user namespace */
+} Identity;
+
+Identity privileges_identify(void);
+/* Gives the new user namespace of `child` its ids: all of them, or one that is not 0. */
+bool privileges_map_ids(const Identity *identity, pid_t child);
 /* Gives up, for good, all that could change a mount, the network or the machine. */
 bool privileges_drop(void);
 

@@ -4,6 +4,7 @@
 
 #include "model/error.h"
 #include "prober/sandbox/cleanup.h"
+#include "prober/sandbox/filter.h"
 #include "prober/sandbox/namespaces.h"
 #include "prober/sandbox/report.h"
 
@@ -14,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,17 +40,8 @@ typedef struct {
     pid_t caller;
     int channel; /* to the caller */
     const char *folder;
+    char name[16]; /* of the caller's process */
 } Run;
-
-/* A limit of one byte also stops a core dump that would be piped to a program on the host. */
-static void forbid_core_dumps(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_CORE, &limit) == 0) {
-        limit.rlim_cur = MIN(1, limit.rlim_max);
-        setrlimit(RLIMIT_CORE, &limit);
-    }
-}
 
 static bool caller_is_gone(const Run *run)
 {
@@ -73,7 +64,8 @@ G_NORETURN static void be_main(const Run *run)
     close(run->channel);
     if (!sandbox->plan->keep_terminal)
         setpgid(0, 0);
-    forbid_core_dumps();
+    filter_install();
+    prctl(PR_SET_NAME, run->name);
     sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
     const SandboxInside inside = {run->folder, sandbox->namespaces != NULL, sandbox->plan};
     int status = run->main(&inside, run->data);
@@ -149,13 +141,15 @@ static bool keep_on_host(Run *run, int *status, GError **error)
     return ran;
 }
 
-/* All signals are blocked. In a session of its own, the keeper also outlives a SIGKILL to the
- * caller's process group. */
+/* All signals are blocked. With a session and a name of its own, the keeper also outlives a SIGKILL
+ * to the caller's process group, or to all that have the caller's name. */
 G_NORETURN static void be_keeper(Run *run)
 {
     const Sandbox *sandbox = run->sandbox;
     if (!sandbox->plan->keep_terminal)
         setsid();
+    prctl(PR_GET_NAME, run->name);
+    prctl(PR_SET_NAME, "sandbox-keeper");
     signal(SIGCHLD, SIG_DFL);
     GError *error = NULL;
     int status = 0;

@@ -33,8 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SandboxPlan, sandbox_plan_free)
 void sandbox_plan_add_writable(SandboxPlan *plan, const char *path);
 /* An empty folder that any user may write, whatever the host has there. */
 void sandbox_plan_add_scratch(SandboxPlan *plan, const char *path);
-/* A file with this content in place of the host's, if any. With empty content and a writable mode
- * it keeps nginx from copying a large log. */
+/* A file with this content in place of the host's file or link, if any. With empty content and a
+ * writable mode it takes private writes, and keeps nginx from copying a large log. */
 void sandbox_plan_add_file(SandboxPlan *plan, const char *path, GBytes *content, mode_t mode);
 /* Shows the host's `source` at `place`, read-only and reachable by any user, even where the
  * sandbox would hide it (below /tmp, /run or a closed home folder). The two may be equal. */
@@ -72,6 +72,7 @@ void sandbox_close(Sandbox *sandbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_close)
 
 /* Runs `main` in a fresh sandbox and stores its wait status. After `limit_ms` (negative: none) it
- * is killed. When this returns, or the caller dies, no process and no file of the run is left. */
+ * is killed. When this returns, or the caller dies, no process and no file of the run is left.
+ * The caller keeps one exiting child, which the next run or sandbox_close() reaps. */
 bool sandbox_run(Sandbox *sandbox, SandboxMain main, gpointer data, gint64 limit_ms, int *status,
                  GError **error);

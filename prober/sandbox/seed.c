@@ -7,6 +7,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* Replies carry a file's time, and must not differ from run to run: 2020-01-01. */
+enum { CREATED_AT = 1577836800 };
+
 static void entry_free(gpointer data)
 {
     SeedEntry *entry = data;
@@ -40,7 +43,7 @@ SeedEntry *seed_add(Seed *seed, const View *view, const char *place, mode_t type
         *entry = (SeedEntry){host.st_mode, host.st_uid, host.st_gid, .modified = host.st_mtim};
     } else {
         *entry = (SeedEntry){.mode = type | (type == S_IFDIR ? 0755 : 0644), geteuid(), getegid()};
-        entry->modified.tv_sec = g_get_real_time() / G_USEC_PER_SEC;
+        entry->modified.tv_sec = CREATED_AT;
     }
     g_tree_replace(seed, g_strdup(place), entry);
     return entry;
@@ -93,32 +96,43 @@ static bool create_file(const char *path, const SeedEntry *entry)
     return left == 0;
 }
 
-static bool create(const char *path, const SeedEntry *entry)
+static bool set_time(const SeedEntry *entry, const char *path)
+{
+    const struct timespec times[] = {entry->modified, entry->modified};
+    return utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool seed_create(const SeedEntry *entry, const char *path)
 {
     bool made = S_ISDIR(entry->mode)   ? mkdir(path, entry->mode & ALLPERMS) == 0
                 : S_ISLNK(entry->mode) ? symlink(entry->target, path) == 0
                                        : create_file(path, entry);
-    if (!made)
-        return false;
     /* An owner that this user namespace does not know leaves the entry ours. */
-    if (geteuid() == 0 && lchown(path, entry->owner, entry->group) != 0 && errno != EINVAL)
-        return false;
-    /* Replies carry a file's time, and must not differ from run to run. */
-    const struct timespec times[] = {entry->modified, entry->modified};
-    return !S_ISREG(entry->mode) || utimensat(AT_FDCWD, path, times, 0) == 0;
+    return made &&
+           (geteuid() != 0 || lchown(path, entry->owner, entry->group) == 0 || errno == EINVAL) &&
+           set_time(entry, path);
 }
 
-bool seed_write(Seed *seed, const char *place, const char *destination, GError **error)
+static bool apply_within(Seed *seed, const char *place, const char *destination,
+                         bool (*apply)(const SeedEntry *entry, const char *path), GError **error)
 {
-    if (!create(destination, g_tree_lookup(seed, place)))
+    if (!apply(g_tree_lookup(seed, place), destination))
         return fail_errno(error, "cannot create %s in the sandbox", place);
     g_autofree char *prefix = with_slash(place);
     for (GTreeNode *node = first_below(seed, prefix); is_below(node, prefix);
          node = g_tree_node_next(node)) {
         const char *below = g_tree_node_key(node);
         g_autofree char *path = path_moved(below, place, destination);
-        if (!create(path, g_tree_node_value(node)))
+        if (!apply(g_tree_node_value(node), path))
             return fail_errno(error, "cannot create %s in the sandbox", below);
     }
     return true;
+}
+
+/* Filling a folder moves its time, hence the second pass. */
+bool seed_write(Seed *seed, const char *place, const char *destination, GError **error)
+{
+    return apply_within(seed, place, destination, seed_create, error) &&
+           (!seed_has_below(seed, place) ||
+            apply_within(seed, place, destination, set_time, error));
 }

@@ -22,5 +22,10 @@ SeedEntry *seed_add(Seed *seed, const View *view, const char *place, mode_t type
 /* Lets any user pass through the folders above a place that has been added. */
 void seed_open_way(Seed *seed, const char *place);
 bool seed_has_below(Seed *seed, const char *place);
-/* Creates `destination` as a copy of the seed at `place`. The umask must be 0. */
+
+/* For these two the umask must be 0. */
+
+/* Creates one entry, without what is below it. Sets errno. */
+bool seed_create(const SeedEntry *entry, const char *path);
+/* Creates `destination` as a copy of the seed at `place`. */
 bool seed_write(Seed *seed, const char *place, const char *destination, GError **error);

@@ -62,6 +62,11 @@ bool view_stat(const View *view, const char *place, struct stat *status)
 
 char *view_resolve(const View *view, const char *path)
 {
+    return view_trace(view, path, NULL);
+}
+
+char *view_trace(const View *view, const char *path, GPtrArray *turns)
+{
     GQueue names = G_QUEUE_INIT;
     path_push_names(&names, path);
     char *place = g_strdup("/");
@@ -70,6 +75,8 @@ char *view_resolve(const View *view, const char *path)
         g_autofree char *next = g_canonicalize_filename(name, place);
         g_autofree char *source = view_source(view, next);
         g_autofree char *target = source ? g_file_read_link(source, NULL) : NULL;
+        if (turns && (target || g_str_equal(name, "..")))
+            g_ptr_array_add(turns, g_strdup(place));
         if (target && links++ < MAX_LINKS) {
             path_push_names(&names, target);
             if (target[0] == '/')

@@ -30,6 +30,8 @@ char *view_source(const View *view, const char *place);
 bool view_stat(const View *view, const char *place, struct stat *status);
 /* Follows the links in a path as they will read inside. Missing names are kept. */
 char *view_resolve(const View *view, const char *path);
+/* The same, and adds to `turns` (of char *) the folders that the way leaves by a link or "..". */
+char *view_trace(const View *view, const char *path, GPtrArray *turns);
 
 /* Whether `path` is `folder` or lies below it. */
 bool path_within(const char *path, const char *folder);

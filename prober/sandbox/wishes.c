@@ -28,7 +28,7 @@ static const struct {
 static bool is_ours_to_change(const Grant *grant, const char *place)
 {
     return !path_is_reserved(place) && !view_graft_at(grant->layout->view, place)->through &&
-           !denial_covers(grant->plan->denial, place);
+           !denial_hides(grant->plan->denial, place);
 }
 
 /* Whether putting something else at `place` would hide what one of the user's rules names. */
@@ -69,7 +69,8 @@ static void plant_writable(const Grant *grant, const char *place, mode_t mode)
 /* The kernel copies a file before the first write, but not one whose owner is unknown inside. */
 static void copy_foreign_file(Grant *grant, const char *place, const struct stat *status)
 {
-    if (geteuid() == 0 || (status->st_uid == geteuid() && status->st_gid == getegid()))
+    if (grant->layout->identity.all_ids ||
+        (status->st_uid == geteuid() && status->st_gid == getegid()))
         return;
     g_autofree char *source = view_source(grant->layout->view, place);
     char *content = NULL;
@@ -163,7 +164,7 @@ static void grant_bind(Grant *grant, const Wish *wish, const char *place)
             return;
         if (would_hide_rule(grant, place) ||
             (!g_str_equal(source, place) && denial_needs(grant->plan->denial, source)) ||
-            denial_covers(grant->plan->denial, source))
+            denial_hides(grant->plan->denial, source))
             return;
         view_graft(view, place, source, false);
     }
@@ -226,11 +227,23 @@ static void plant_devices(const Layout *layout)
             view_graft(layout->view, devices[i], devices[i], false);
 }
 
+/* A path may pass through folders that are not above its end. */
+static void open_turns(const Grant *grant, const char *path)
+{
+    g_autoptr(GPtrArray) turns = g_ptr_array_new_with_free_func(g_free);
+    g_free(view_trace(grant->layout->view, path, turns));
+    for (guint i = 0; i < turns->len; i++)
+        if (is_ours_to_change(grant, turns->pdata[i]))
+            plant(grant, turns->pdata[i], S_IFDIR)->mode |= 0111;
+}
+
 static void grant_kind(Grant *grant, WishKind kind)
 {
     for (guint i = 0; i < grant->plan->wishes->len; i++) {
         const Wish *wish = grant->plan->wishes->pdata[i];
         g_autofree char *place = wish->kind == kind ? place_of(grant, wish) : NULL;
+        if (place)
+            open_turns(grant, wish->path);
         if (place && is_ours_to_change(grant, place))
             granters[kind](grant, wish, place);
     }

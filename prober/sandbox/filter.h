@@ -1,0 +1,7 @@
+/* Closes the few ways out that namespaces leave open. */
+#pragma once
+
+/* From now on, in this process and its descendants: no core is dumped, no socket reaches a
+ * hypervisor, and nothing is typed into a terminal. Without seccomp it only lowers the core limit.
+ */
+void filter_install(void);
