@@ -19,7 +19,29 @@ foreach name : ['files', 'locales', 'sanitizer', 'symbols', 'syscalls']
        protocol: 'tap', env: host_environment, depends: host_fixtures, timeout: 120)
 endforeach
 
-executable('tally', 'tally.c', dependencies: prober)
+tally = executable('tally', 'tally.c', dependencies: [prober, oracles])
+
+# The parsers' libFuzzer targets: the entry, the sources to instrument, runs, and seeds.
+fuzzers = {
+  'sequence': ['tests/model', ['model/*.c'], 10000, 'corpus/seeds'],
+  'config': ['tests/target', ['prober/config/*.c'], 10000, 'corpus/seeds/targets'],
+  'reply': ['tests/net', ['prober/net/*.c'], 10000, 'tests/net'],
+  'strace': ['tests/host', ['prober/host/strace_table.c', 'model/baseline.c', 'model/syscalls.c',
+                            'oracles/syscalls.c'], 20000, 'tests/host/inputs'],
+}
+fuzzer = find_program('fuzzer.sh')
+foreach name, row : fuzzers
+  entry = row[0] / 'fuzz_' + name + '.c'
+  if not import('fs').exists(meson.project_source_root() / entry)
+    continue
+  endif
+  # `tally` is relinked whenever one of the libraries changes, so it stands for them.
+  program = custom_target(
+    output: 'fuzz_' + name, depends: tally, depend_files: meson.project_source_root() / entry,
+    command: [fuzzer, 'build', meson.project_build_root(), '@OUTPUT@', entry, row[1]])
+  test('fuzz-' + name, fuzzer, suite: 'fuzz', timeout: 120, depends: program,
+       args: ['run', program.full_path(), row[2].to_string(), meson.project_source_root() / row[3]])
+endforeach
 
 foreach linter : ['format', 'shell', 'tidy']
   test('lint-' + linter, find_program('lint.sh'), args: [linter, meson.project_build_root()],
