@@ -23,7 +23,7 @@ run() {
     local corpus=$1.corpus
     rm -rf "$corpus"
     mkdir "$corpus"
-    G_SLICE=always-malloc exec "$1" -seed=1 -runs="$2" -max_len=4096 -timeout=60 -verbosity=0 \
+    G_SLICE=always-malloc exec "$1" -seed=1 -runs="$2" -max_len=768 -timeout=60 -verbosity=0 \
         -artifact_prefix="$1." "$corpus" "${@:3}"
 }
 

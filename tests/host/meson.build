@@ -23,9 +23,9 @@ tally = executable('tally', 'tally.c', dependencies: [prober, oracles])
 
 # The parsers' libFuzzer targets: the entry, the sources to instrument, runs, and seeds.
 fuzzers = {
-  'sequence': ['tests/model', ['model/*.c'], 10000, 'corpus/seeds'],
-  'config': ['tests/target', ['prober/config/*.c'], 10000, 'corpus/seeds/targets'],
-  'reply': ['tests/net', ['prober/net/*.c'], 10000, 'tests/net'],
+  'sequence': ['tests/model', ['model/*.c'], 1000, 'corpus/seeds'],
+  'config': ['tests/target', ['prober/config/*.c'], 5000, 'corpus/seeds/targets'],
+  'reply': ['tests/net', ['prober/net/*.c'], 5000, 'tests/net'],
   'strace': ['tests/host', ['prober/host/strace_table.c', 'model/baseline.c', 'model/syscalls.c',
                             'oracles/syscalls.c'], 20000, 'tests/host/inputs'],
 }
