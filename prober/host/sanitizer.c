@@ -20,8 +20,8 @@ static const char *const line_patterns[LINE_KINDS] = {
     [LINE_ERROR] = "^==\\S*==\\s*ERROR: (\\w+Sanitizer): (.*)",
     [LINE_LEAK] = "^(Direct|Indirect) leak of (\\d+) byte.* in (\\d+) object",
     [LINE_UNDEFINED] =
-        "^(?!\\d{4}/\\d\\d/\\d\\d |nginx: )(?:(?:.*/)?([^/]+\\.(?!lua)\\w+:\\d+)(?::\\d+)?"
-        "|<unknown>|\\S*\\+0x[0-9a-f]+\\)?): runtime error: (.*)",
+        ("^(?!\\d{4}/\\d\\d/\\d\\d |nginx: )(?:(?:.*/)?([^/]+\\.(?!lua)\\w+:\\d+)(?::\\d+)?"
+         "|<unknown>|\\S*\\+0x[0-9a-f]+\\)?): runtime error: (.*)"),
     [LINE_ADDRESS] = "^\\s*#\\d+ 0x[0-9a-f]+ .*?\\((/.*)\\+0x([0-9a-f]+)\\)",
     [LINE_NAMED] =
         "^\\s*#\\d+ 0x[0-9a-f]+ in (.+?)(?:\\(.*)? (?:\\S*/)?([^/ ]+?(?::\\d+)?)(?::\\d+)?$",

@@ -13,13 +13,13 @@ foreach name : ['gcc', 'clang']
               '-fsanitize=address,signed-integer-overflow', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
 
-foreach name : ['files', 'locales', 'sanitizer', 'symbols', 'syscalls']
+tally = executable('tally', 'tally.c', dependencies: [prober, oracles])
+
+foreach name : ['files', 'locales', 'sanitizer', 'symbols', 'syscalls', 'tally']
   test('host-' + name,
        executable('test_' + name, 'test_' + name + '.c', dependencies: [prober, oracles]),
-       protocol: 'tap', env: host_environment, depends: host_fixtures, timeout: 120)
+       protocol: 'tap', env: host_environment, depends: [host_fixtures, tally], timeout: 120)
 endforeach
-
-tally = executable('tally', 'tally.c', dependencies: [prober, oracles])
 
 # The parsers' libFuzzer targets: the entry, the sources to instrument, runs, and seeds.
 fuzzers = {
