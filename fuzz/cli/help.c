@@ -111,6 +111,8 @@ const Command *help_printer(const char *flag)
     static const Command printers[] = {
         {"--help", .main = command_help, .most_paths = 1},
         {"--version", .main = print_version},
+        {"--man-page", .main = print_man_page},
+        {"--bash-completion", .main = print_bash_completion},
     };
     for (guint i = 0; i < G_N_ELEMENTS(printers); i++)
         if (g_str_equal(printers[i].name, flag))

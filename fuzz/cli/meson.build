@@ -1,7 +1,9 @@
 fuzz_sources += files(
   'command_table.c',
+  'completion.c',
   'flag_table.c',
   'help.c',
+  'man_page.c',
   'parse.c',
   'values.c',
 )

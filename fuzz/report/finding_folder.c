@@ -3,6 +3,7 @@
 
 #include "fuzz/report/escape.h"
 #include "fuzz/report/finding_json.h"
+#include "fuzz/report/known.h"
 #include "model/error.h"
 #include "model/shrink.h"
 #include "oracles/table.h"
@@ -109,23 +110,49 @@ bool finding_is_better(const Finding *first, const Finding *second)
     return order != 0 ? order < 0 : first->reproduced > second->reproduced;
 }
 
-char *finding_header(const Finding *finding)
+bool findings_label(GPtrArray *findings, GStrv lists, GError **error)
 {
-    g_autofree char *signature = escape_line(finding->failure.signature);
-    g_autofree char *message = escape_line(finding->failure.message);
-    return g_strdup_printf("# %s\n# signature: %s\n", message, signature);
+    /* The shipped list was applied by each run, which knew its version of nginx. */
+    g_autoptr(KnownList) known = known_list_load_own((const char *const *)lists, error);
+    for (guint i = 0; known && i < findings->len; i++) {
+        Finding *finding = findings->pdata[i];
+        const KnownEntry *entry = known_list_match(known, finding->failure.signature);
+        if (entry && !finding->known) {
+            finding->known = true;
+            g_free(finding->known_reason);
+            g_free(finding->known_link);
+            finding->known_reason = g_strdup(entry->reason);
+            finding->known_link = g_strdup(entry->link);
+        }
+    }
+    return known != NULL;
+}
+
+char *finding_sequence_text(const Finding *finding, const Sequence *sequence, const char *remark,
+                            const char *target)
+{
+    g_autoptr(Sequence) copy = sequence_copy(sequence);
+    g_free(copy->target);
+    copy->target = g_strdup(target);
+    g_autofree char *steps = sequence_print(copy);
+    g_autofree char *signature = g_strconcat("signature: ", finding->failure.signature, NULL);
+    const char *const comments[] = {finding->failure.message, signature, remark, NULL};
+
+    /* The format's line stays the first. */
+    const gsize first_line = strcspn(steps, "\n") + 1;
+    GString *text = g_string_new_len(steps, (gssize)first_line);
+    for (const char *const *comment = comments; *comment; comment++) {
+        g_autofree char *shown = escape_line(*comment);
+        g_string_append_printf(text, "# %s\n", shown);
+    }
+    g_string_append(text, steps + first_line);
+    return g_string_free(text, FALSE);
 }
 
 static char *sequence_file(const Finding *finding, const Sequence *sequence)
 {
-    g_autoptr(Sequence) copy = sequence_copy(sequence);
-    g_free(copy->target);
-    copy->target = finding->target_file ? g_strdup(part_names[PART_TARGET]) : NULL;
-    g_autofree char *text = sequence_print(copy);
-    g_autofree char *header = finding_header(finding);
-    /* The format's line stays the first. */
-    const int first_line = (int)strcspn(text, "\n") + 1;
-    return g_strdup_printf("%.*s%s%s", first_line, text, header, text + first_line);
+    return finding_sequence_text(finding, sequence, NULL,
+                                 finding->target_file ? part_names[PART_TARGET] : NULL);
 }
 
 static bool write_parts(const char *folder, const Finding *finding, GError **error)

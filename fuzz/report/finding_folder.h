@@ -16,5 +16,11 @@ bool finding_is_better(const Finding *first, const Finding *second);
 /* Does the work of results_save_finding(), for a caller that holds the folder's lock. */
 bool finding_store(const char *out, Finding *finding, GError **error);
 
-/* Comment lines that say what was found. The caller frees them. */
-char *finding_header(const Finding *finding);
+/* Labels as known each of the findings that one of the user's `lists` names. `lists` may be NULL.
+ */
+bool findings_label(GPtrArray *findings, GStrv lists, GError **error);
+
+/* The text of a sequence file whose header says what was found. `remark` is one more comment, and
+ * `target` makes a `target` line; either may be NULL. The caller frees it. */
+char *finding_sequence_text(const Finding *finding, const Sequence *sequence, const char *remark,
+                            const char *target);

@@ -10,6 +10,7 @@ typedef char *(*Formatter)(const Summary *summary, const char *out);
 char *format_text(const Summary *summary, const char *out);
 char *format_tap(const Summary *summary, const char *out);
 char *format_junit(const Summary *summary, const char *out);
+char *format_html(const Summary *summary, const char *out);
 
 /* One finding as text for a bug report. A NULL palette means no colour. */
 char *format_finding(const Summary *summary, const Finding *finding, const char *out,

@@ -169,21 +169,31 @@ static bool read_list(Reader *reader, const char *text, GError **error)
     return !lines[read];
 }
 
-KnownList *known_list_load(const char *version, const char *const *paths, GError **error)
+static KnownList *read_lists(const char *version, const char *const *paths, GError **error)
 {
     g_autoptr(KnownList) list = g_new0(KnownList, 1);
     list->entries = g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
-    Reader reader = {.list = list, .version = version};
     for (; paths && *paths; paths++) {
         gsize length = 0;
         g_autofree char *text = file_read_text(*paths, LIST_BYTE_LIMIT, &length, error);
-        reader.name = *paths;
+        Reader reader = {list, version, .name = *paths};
         if (!text || !read_list(&reader, text, error))
             return NULL;
     }
+    return g_steal_pointer(&list);
+}
+
+KnownList *known_list_load_own(const char *const *paths, GError **error)
+{
+    return read_lists(NULL, paths, error);
+}
+
+KnownList *known_list_load(const char *version, const char *const *paths, GError **error)
+{
+    g_autoptr(KnownList) list = read_lists(version, paths, error);
     g_autoptr(GBytes) shipped = shipped_list();
-    reader.name = "corpus/known.txt";
-    if (!read_list(&reader, g_bytes_get_data(shipped, NULL), error))
+    Reader reader = {list, version, .name = "corpus/known.txt"};
+    if (!list || !read_list(&reader, g_bytes_get_data(shipped, NULL), error))
         return NULL;
     return g_steal_pointer(&list);
 }

@@ -14,6 +14,8 @@ typedef struct {
 /* The shipped entries that hold for this version of nginx, and all in `paths`, which may be NULL.
  */
 KnownList *known_list_load(const char *version, const char *const *paths, GError **error);
+/* Those in `paths` alone, whatever versions they name. */
+KnownList *known_list_load_own(const char *const *paths, GError **error);
 void known_list_free(KnownList *list);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownList, known_list_free)
 

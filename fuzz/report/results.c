@@ -100,8 +100,11 @@ static bool write_summary(const char *out, const Summary *summary, GError **erro
 {
     g_autofree char *json = summary_to_json(summary);
     g_autofree char *json_path = g_build_filename(out, "summary.json", NULL);
+    g_autofree char *html = format_html(summary, out);
+    g_autofree char *html_path = g_build_filename(out, "report.html", NULL);
     g_auto(FolderLock) lock = lock_folder(out, error);
-    return lock >= 0 && file_write(json_path, json, -1, error);
+    return lock >= 0 && file_write(json_path, json, -1, error) &&
+           file_write(html_path, html, -1, error);
 }
 
 static char *format_json(const Summary *summary, G_GNUC_UNUSED const char *out)

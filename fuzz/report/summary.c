@@ -102,6 +102,8 @@ const char *summary_doubt(const Summary *summary)
         if (!file->judged)
             return "not every file could be judged";
     }
+    if (summary->incomplete)
+        return "a run reported a finding whose files are lost";
     if (summary->race.present)
         return summary->race.windows == 0 ? "the race's window never opened" : NULL;
     return summary->sequences == 0 ? "no sequence could be judged" : NULL;

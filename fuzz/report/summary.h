@@ -71,6 +71,7 @@ typedef struct {
     guint jobs;
     bool strict;
     bool interrupted;
+    bool incomplete;   /* a merged run reported a finding whose folder is lost */
     guint64 sequences; /* that ran and were judged */
     guint64 steps[STEP_KIND_COUNT];
     Tally oracles[ORACLE_COUNT];

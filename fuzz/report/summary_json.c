@@ -99,6 +99,7 @@ char *summary_to_json(const Summary *summary)
     put_count(root, "jobs", summary->jobs);
     put_flag(root, "strict", summary->strict);
     put_flag(root, "interrupted", summary->interrupted);
+    put_flag(root, "incomplete", summary->incomplete);
     put_object(root, "never_reached");
     put_reaches(root, "listeners", summary->listeners);
     put_reaches(root, "locations", summary->locations);
@@ -140,6 +141,13 @@ static void get_checks(json_object *root, Summary *summary)
                                            get_count(item, "inconclusive")};
         summary->unavailable[oracle] = g_strdup(get_text(item, "unavailable"));
     }
+}
+
+static void get_findings(json_object *root, GPtrArray *findings)
+{
+    Finding *finding = NULL;
+    while ((finding = finding_from_json(get_item(root, "findings", findings->len))))
+        g_ptr_array_add(findings, finding);
 }
 
 static void get_files(json_object *root, Summary *summary)
@@ -188,7 +196,9 @@ Summary *summary_load(const char *out, GError **error)
     summary->jobs = (guint)get_count(root, "jobs");
     summary->strict = get_flag(root, "strict");
     summary->interrupted = get_flag(root, "interrupted");
+    summary->incomplete = get_flag(root, "incomplete");
     get_checks(root, summary);
+    get_findings(root, summary->findings);
     get_reaches(root, "listeners", summary->listeners);
     get_reaches(root, "locations", summary->locations);
     get_reaches(root, "upstreams", summary->upstreams);

@@ -1,0 +1,23 @@
+/* The parts of report.html. Each appends its markup to `page`. */
+#pragma once
+
+#include "fuzz/report/summary.h"
+
+typedef struct {
+    double x;
+    double y;
+} PlotPoint;
+
+typedef struct {
+    const char *x_title;
+    const char *y_title;
+    const GArray *points; /* of PlotPoint, by rising x */
+    bool alarming;        /* a leak, drawn in the colour of failure with each sample marked */
+} Plot;
+
+/* `number` counts from 1, and makes the anchor "finding-NUMBER". */
+void html_finding(GString *page, const Summary *summary, guint number, const char *out);
+void html_checked(GString *page, const Summary *summary);
+/* `moments` is an array of Moment. */
+void html_timeline(GString *page, const GArray *moments);
+void html_plot(GString *page, const Plot *plot);
