@@ -1,1 +1,1 @@
-fuzz_sources += files()
+fuzz_sources += files('corpus_add.c', 'merge.c')
