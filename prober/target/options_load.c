@@ -42,9 +42,9 @@ static const char *text_of(json_object *value, GError **error)
 
 static bool read_number(json_object *value, guint least, guint most, guint *number, GError **error)
 {
-    guint64 parsed = 0;
-    if (!g_ascii_string_to_unsigned(json_object_get_string(value), 10, least, most, &parsed,
-                                    NULL)) {
+    char *end = NULL;
+    const double parsed = g_ascii_strtod(json_object_get_string(value), &end);
+    if (*end || !(parsed >= least && parsed <= most) || parsed != (guint)parsed) {
         g_autofree char *wanted = g_strdup_printf("a whole number from %u to %u", least, most);
         return refuse(value, wanted, error);
     }
