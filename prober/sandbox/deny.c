@@ -130,23 +130,40 @@ static bool leads_to_graft(const View *view, const char *place)
     return false;
 }
 
-/* The walk has come to a part of the tree that is the sandbox's own. */
+/* /proc, /sys and /dev are not the host's, so only their plain files and folders can be denied. */
+static void meet_reserved(const Walk *walk, const char *resolved, mode_t type)
+{
+    if (g_str_equal(resolved, walk->place) && (S_ISREG(type) || S_ISDIR(type)))
+        add_hold(walk, walk->place, type, walk->deny | HOLD_IF_THERE);
+    else if (!g_str_equal(resolved, walk->place))
+        note(walk, "links on the way to %s are not held or followed: the sandbox has its own",
+             walk->place);
+    else if (walk->links == 0)
+        note(walk, "%s is not denied: the sandbox has its own", walk->place);
+}
+
+/* The walk has come to a part of the tree where the host's files are not shown. */
 static void meet_hidden(Walk *walk)
 {
     if (pass_missing(walk))
         return;
-    struct stat host;
-    bool on_host = lstat(walk->place, &host) == 0;
-    if (on_host && S_ISLNK(host.st_mode))
-        note(walk, "the link %s is not held: the sandbox does not show the host's", walk->place);
-    if (!path_is_reserved(walk->place))
-        add_hold(walk, walk->place, on_host && S_ISREG(host.st_mode) ? S_IFREG : S_IFDIR,
-                 walk->deny | HOLD_PLANTED);
-    else if (on_host && walk->links == 0 && (S_ISREG(host.st_mode) || S_ISDIR(host.st_mode)))
-        add_hold(walk, walk->place, host.st_mode, walk->deny | HOLD_IF_THERE);
-    else if (walk->links == 0)
-        note(walk, "%s is not denied: the sandbox has its own", walk->place);
-    stop(walk);
+    g_autoptr(View) host = view_new();
+    g_autofree char *resolved = view_resolve(host, walk->place);
+    struct stat status;
+    mode_t type = stat(resolved, &status) == 0 ? status.st_mode : 0;
+    if (path_is_reserved(walk->place)) {
+        meet_reserved(walk, resolved, type);
+        stop(walk);
+        return;
+    }
+    add_hold(walk, walk->place, S_ISREG(type) ? S_IFREG : S_IFDIR, walk->deny | HOLD_PLANTED);
+    if (g_str_equal(resolved, walk->place) || ++walk->links > MAX_LINKS) {
+        stop(walk);
+        return;
+    }
+    note(walk, "links on the way to %s are not held: the sandbox does not show them", walk->place);
+    path_push_names(&walk->names, resolved);
+    move_to(walk, "/");
 }
 
 static bool meet_link(Walk *walk, GError **error)

@@ -141,14 +141,17 @@ static void show(Chooser *chooser, const char *place)
     g_autofree char *source = view_source(layout->view, place);
     const SeedEntry *planted = g_tree_lookup(layout->seed, place);
     struct stat status;
-    if (!source || (!asked_for && is_left_out(chooser, source)))
+    if (!source || (!asked_for && is_left_out(chooser, source))) {
         choose(chooser, g_str_equal(place, "/sys") ? MOUNT_SYSFS : MOUNT_SEED, place, S_IFDIR);
-    else if ((planted && planted->content) || lstat(source, &status) != 0)
         return;
-    else if (S_ISDIR(status.st_mode))
+    }
+    if (lstat(source, &status) != 0)
+        return;
+    /* What the plan has put in the seed wins, but a folder there merges with the host's. */
+    if (planted && (planted->content || (!S_ISDIR(status.st_mode) && !asked_for)))
+        return;
+    if (S_ISDIR(status.st_mode))
         show_folder(chooser, place, source);
-    else if (planted && !asked_for)
-        return;
     else if (S_ISLNK(status.st_mode))
         seed_add(layout->seed, layout->view, place, S_IFLNK)->target =
             g_file_read_link(source, NULL);
@@ -233,29 +236,6 @@ static void list_mounts(const Chooser *chooser)
     }
 }
 
-/* Where writes go through, or a file system cannot be a layer, the host's sockets are real. */
-static void list_sockets(const Layout *layout)
-{
-    g_autofree char *table = NULL;
-    if (!g_file_get_contents("/proc/self/net/unix", &table, NULL, NULL))
-        return;
-    g_autoptr(View) host = view_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    char *rest = NULL;
-    for (char *line = strtok_r(table, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        char *bound = strstr(line, " /");
-        if (!bound || !g_hash_table_add(seen, bound))
-            continue;
-        g_autofree char *path = view_resolve(host, bound + 1);
-        for (guint i = 0; i < layout->mounts->len; i++) {
-            const Mount *mount = layout->mounts->pdata[i];
-            if ((mount->kind == MOUNT_THROUGH || mount->kind == MOUNT_LAYER) &&
-                path_within(path, mount->source) && !g_str_equal(path, mount->source))
-                g_ptr_array_add(layout->sockets, path_moved(path, mount->source, mount->place));
-        }
-    }
-}
-
 Layout *layout_new(const SandboxPlan *plan)
 {
     Layout *layout = g_new(Layout, 1);
@@ -265,7 +245,7 @@ Layout *layout_new(const SandboxPlan *plan)
                        .writable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .deep = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .mounts = g_ptr_array_new_with_free_func(mount_free),
-                       .sockets = g_ptr_array_new_with_free_func(g_free)};
+                       .sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     layout_grant_wishes(layout, plan);
 
     g_autoptr(GHashTable) host_mounts = read_host_mounts();
@@ -278,7 +258,7 @@ Layout *layout_new(const SandboxPlan *plan)
     }
     choose_writable(&chooser);
     list_mounts(&chooser);
-    list_sockets(layout);
+    layout_find_sockets(layout);
     return layout;
 }
 
@@ -291,6 +271,6 @@ void layout_free(Layout *layout)
     g_hash_table_unref(layout->writable);
     g_hash_table_unref(layout->deep);
     g_ptr_array_unref(layout->mounts);
-    g_ptr_array_unref(layout->sockets);
+    g_hash_table_unref(layout->sockets);
     g_free(layout);
 }

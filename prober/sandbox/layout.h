@@ -29,11 +29,12 @@ typedef struct {
     GHashTable *writable; /* set of places: folders and files that take private writes */
     GHashTable *deep;     /* set of places: those of them whose subfolders do too */
     GPtrArray *mounts;    /* of Mount, parents first */
-    GPtrArray *sockets;   /* of char *: places where a socket of the host could show */
+    GHashTable *sockets;  /* set of places where a socket of the host could show */
 } Layout;
 
 Layout *layout_new(const SandboxPlan *plan);
 void layout_free(Layout *layout);
 
-/* The first half of layout_new(): fills in all but the mounts and sockets. */
+/* The first and last stages of layout_new(), before and after the mounts are chosen. */
 void layout_grant_wishes(Layout *layout, const SandboxPlan *plan);
+void layout_find_sockets(Layout *layout);

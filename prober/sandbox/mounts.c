@@ -204,8 +204,9 @@ static bool mount_proc(const Layout *layout)
 
 static bool cover_sockets(const Layout *layout, GError **error)
 {
-    for (guint i = 0; i < layout->sockets->len; i++) {
-        const char *place = layout->sockets->pdata[i];
+    g_autoptr(GList) places = g_hash_table_get_keys(layout->sockets);
+    for (const GList *each = places; each; each = each->next) {
+        const char *place = each->data;
         g_autofree char *path = g_strconcat(INSIDE, place, NULL);
         struct stat status;
         if (lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) && !mount_bind(NO_FILE, path) &&

@@ -59,7 +59,8 @@ static int compare_times(const void *left, const void *right)
 static double median_ms(Side *side)
 {
     qsort(side->microseconds, ROUNDS, sizeof(gint64), compare_times);
-    return (double)side->microseconds[ROUNDS / 2] / 1000;
+    gint64 middle = side->microseconds[ROUNDS / 2];
+    return (double)middle / 1000;
 }
 
 static void race(Side sides[2])

@@ -96,6 +96,22 @@ static void test_no_server_is_reached(void)
                          "[ $(wc -l < /proc/net/route) -le 1 ]"));
 }
 
+static void test_moved_socket_is_not_reached(void)
+{
+    Server server = unix_server("", "first");
+    int listener = serve(&server);
+    g_assert_true(shell("mkdir deep; mv first deep/second"));
+    server = unix_server("", "deep/second");
+    g_autoptr(SandboxPlan) plan = plan_for((SandboxRules){.allow_write = LIST(".")});
+    g_assert_cmpint(run_once(plan, call_main, &server), ==, 0);
+    g_assert_false(was_called(listener, 0));
+    g_autoptr(SandboxPlan) named =
+        plan_for((SandboxRules){.allow_write = LIST(".", "deep/second")});
+    g_assert_cmpint(run_once(named, call_main, &server), ==, 0);
+    g_assert_true(was_called(listener, 0));
+    close(listener);
+}
+
 static void test_no_fifo_is_reached(void)
 {
     g_assert_no_errno(mkfifo("fifo", 0666));
@@ -169,6 +185,7 @@ int main(int argc, char **argv)
 {
     support_init(&argc, &argv);
     support_add("/sandbox/isolation/no-server-is-reached", test_no_server_is_reached);
+    support_add("/sandbox/isolation/moved-socket", test_moved_socket_is_not_reached);
     support_add("/sandbox/isolation/no-fifo-is-reached", test_no_fifo_is_reached);
     support_add("/sandbox/isolation/ports-are-free-again", test_ports_are_free_again);
     support_add("/sandbox/isolation/no-privileges", test_no_privileges);

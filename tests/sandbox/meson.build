@@ -2,9 +2,11 @@ sandbox_support = files('support.c')
 
 foreach name : ['files', 'isolation', 'lifetime', 'links', 'rules']
   program = executable('test-sandbox-' + name, name + '.c', sandbox_support, dependencies: prober)
-  test('sandbox-' + name + '-root', program, args: '--as-root', protocol: 'tap', timeout: 120)
-  test('sandbox-' + name + '-user', program, protocol: 'tap', timeout: 120)
+  foreach who, arguments : {'root': ['--as-root'], 'user': []}
+    test('sandbox-@0@-@1@'.format(name, who), program, args: arguments, protocol: 'tap',
+         env: {'NGXFUZZ': ngxfuzz.full_path()}, depends: ngxfuzz, timeout: 120)
+  endforeach
 endforeach
 
 benchmark('sandbox', executable('bench-sandbox', 'bench.c', sandbox_support, dependencies: prober),
-          args: '--as-root', timeout: 120)
+          protocol: 'tap', timeout: 120)

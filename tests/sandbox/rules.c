@@ -114,6 +114,17 @@ static void test_closed_folder(void)
     g_assert_true(inside(plan, "no 'chmod 700 closed && rm closed/link'; no 'mv closed moved'"));
 }
 
+static void test_link_that_is_not_shown(void)
+{
+    g_assert_true(shell("touch real; ln -s $W/real /dev/shm/${W##*/}"));
+    g_autofree char *link = g_strconcat("/dev/shm", strrchr(g_getenv("W"), '/'), NULL);
+    g_autoptr(SandboxPlan) plan =
+        plan_for((SandboxRules){.allow_write = LIST("."), .deny_write = LIST(link)});
+    unlink(link);
+    g_assert_true(has_note(plan, "links on the way to /dev/shm/* are not held*"));
+    g_assert_true(inside(plan, "no 'echo x > real'; no 'echo x > /dev/shm/${W##*/}'; touch new"));
+}
+
 static void test_too_many_links(void)
 {
     g_assert_true(shell("touch l0; for i in $(seq 41); do ln -s l$((i-1)) l$i; done"));
@@ -189,6 +200,7 @@ int main(int argc, char **argv)
     support_add("/sandbox/rules/bind", test_bind);
     support_add("/sandbox/rules/pins-are-no-borders", test_pins_are_no_borders);
     support_add("/sandbox/rules/closed-folder", test_closed_folder);
+    support_add("/sandbox/rules/link-not-shown", test_link_that_is_not_shown);
     support_add("/sandbox/rules/too-many-links", test_too_many_links);
     support_add("/sandbox/rules/no-hold-links", test_no_hold_links);
     support_add("/sandbox/rules/fails-closed", test_fails_closed);
