@@ -42,21 +42,13 @@ void body_preload(void)
     endless_text();
 }
 
-/* Removes everything up to and including `separator`, and returns what came before it. */
-static Span take_until(Span *span, char separator)
+/* The value of an argument in the path's query, or an empty span. */
+static Span path_argument(Span path, const char *name)
 {
-    const char *found = span->length ? memchr(span->data, separator, span->length) : NULL;
-    Span front = span_take(span, found ? (gsize)(found - span->data) : span->length);
-    span_take(span, 1);
-    return front;
-}
-
-Span path_argument(Span path, const char *name)
-{
-    take_until(&path, '?');
+    span_take_until(&path, '?');
     while (path.length) {
-        Span argument = take_until(&path, '&');
-        if (span_is(take_until(&argument, '='), name))
+        Span argument = span_take_until(&path, '&');
+        if (span_is(span_take_until(&argument, '='), name))
             return argument;
     }
     return (Span){0};
@@ -64,10 +56,10 @@ Span path_argument(Span path, const char *name)
 
 static gint64 number_in_last_segment(Span path)
 {
-    Span rest = take_until(&path, '?');
+    Span rest = span_take_until(&path, '?');
     Span segment = {0};
     while (rest.length)
-        segment = take_until(&rest, '/');
+        segment = span_take_until(&rest, '/');
     return span_number(segment);
 }
 
@@ -86,6 +78,13 @@ Span body_slice(const Body *body, guint64 from, guint64 to)
     guint64 length = MIN(to - from, TEXT_PERIOD);
     if (body->data)
         return (Span){body->data + from, length};
+    if (body->enclosed && length) {
+        static const char marks[] = {BODY_OPENING, BODY_CLOSING};
+        bool last = from + 1 == body->length;
+        if (from == 0 || last)
+            return (Span){&marks[last], 1};
+        length = MIN(length, body->length - 1 - from);
+    }
     guint64 start = (body->origin + from) % TEXT_PERIOD;
     return (Span){endless_text() + start, MIN(length, TEXT_PERIOD - start)};
 }

@@ -20,7 +20,10 @@ typedef struct {
     const char *data; /* NULL: generated */
     guint64 length;
     guint64 origin; /* where in the endless text it starts */
+    bool enclosed;  /* generated, with marks in place of its first and last bytes */
 } Body;
+
+enum { BODY_OPENING = 0x02, BODY_CLOSING = 0x03 };
 
 enum { BODY_DEFAULT_LENGTH = 1500, BODY_LENGTH_LIMIT = 16 << 20 };
 
@@ -28,8 +31,6 @@ void body_preload(void);
 
 /* What a healthy upstream answers to this path, or to this memcached key. */
 Body body_for_path(Span path);
-/* The value of an argument in the path's query, or a span with no data. */
-Span path_argument(Span path, const char *name);
 
 /* Some of the bytes from `from` up to `to`: at least one, unless there are none. */
 Span body_slice(const Body *body, guint64 from, guint64 to);

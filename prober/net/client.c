@@ -80,8 +80,7 @@ static void publish(Client *client)
 {
     Collector *collector = &client->collector;
     Wire *wire = &client->wire;
-    if (client->phase == PHASE_UPSTREAM && collector->ending == ENDING_COMPLETE)
-        client->parked = client->arrived = false;
+
     if (wire->failure == ECONNREFUSED && !wire->has_sent && !client->received) {
         wire->ended = true;
         client->parked = client->arrived = false;
@@ -92,6 +91,8 @@ static void publish(Client *client)
             collector_end(collector, ending_at_close(client));
         watch_set(&wire->watch, 0);
     }
+    if (client->phase == PHASE_UPSTREAM && collector->ending == ENDING_COMPLETE)
+        client->parked = client->arrived = false;
     bool parking = client->arrived && !wire->ended;
     collector->reply.ending = client->parked || parking ? ENDING_OPEN : collector->ending;
 }

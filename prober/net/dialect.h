@@ -12,7 +12,7 @@ typedef struct {
     const char *alpn;
     /* Prepares an exchange: the first, or the second after `idle`. Sends nothing. */
     void (*begin)(Client *client);
-    /* Queues the next piece that the phase allows, and says whether there was one. */
+    /* Queues the next piece that the phase allows, and says whether another is ready. */
     bool (*produce)(Client *client);
     void (*consume)(Client *client, Span bytes);
     /* The ending, now that nothing more will come. */

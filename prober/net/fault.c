@@ -68,6 +68,8 @@ Delivery fault_apply(UpstreamFault fault, gint64 after, Answer *answer)
         add_garbage(answer);
         delivery.broken = offset >= answer->committed;
     }
+    if (answer->trusting && kind->finale == FINALE_CLOSE && offset >= answer->body_start)
+        delivery.broken = false;
     if (fault == FAULT_OVERRUN) {
         g_string_append(answer->bytes, "SURPLUS BYTES THAT NO CLIENT MAY SEE\r\n");
         delivery.broken = true;

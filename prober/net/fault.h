@@ -12,7 +12,7 @@ typedef struct {
     gsize piece;
     gint64 interval; /* milliseconds of nginx's time */
     Finale finale;
-    bool whole;  /* once all is sent, nginx has had the entire healthy reply */
+    bool whole;  /* nginx is to get the entire healthy reply, and has not had it yet */
     bool broken; /* as in UpstreamTrace */
 } Delivery;
 

@@ -76,13 +76,15 @@ static void start_answer(Peer *peer)
     peer->delivery = fault_apply(peer->fault, upstreams->armed_after, &peer->answer);
     if (peer->trace && peer->delivery.broken && !peer->conversation.service->opaque)
         peer->trace->broken = true;
+    /* nginx does not count a try that fails on a connection that it had kept. */
+    if (peer->fault && peer->answered && peer->trace && peer->trace->tries_allowed)
+        peer->trace->tries_allowed++;
     peer->sent = 0;
     peer->allowed = peer->delivery.first;
     peer->stage = PEER_SENDING;
 }
 
-/* An exchange may visit several upstreams, and nginx does not count a try on a connection that
- * it had kept. Unknown stays unknown. */
+/* An exchange may visit several upstreams. Unknown stays unknown. */
 static void trace_allowance(const Peer *peer, UpstreamTrace *trace)
 {
     guint allowed = peer->endpoint->upstream->tries_allowed;
@@ -91,8 +93,6 @@ static void trace_allowance(const Peer *peer, UpstreamTrace *trace)
         return;
     }
     trace->tries_allowed = MAX(trace->tries_allowed, allowed);
-    if (peer->answered && peer->endpoint->upstreams->armed != FAULT_NONE)
-        trace->tries_allowed++;
 }
 
 static void accept_request(Peer *peer)
@@ -100,7 +100,7 @@ static void accept_request(Peer *peer)
     Conversation *conversation = &peer->conversation;
     UpstreamTrace *trace = peer->trace = attended_trace(peer);
     Digest upload = conversation->upload;
-    if (conversation->method->len)
+    if (!conversation->service->bystander)
         journal_add(peer->endpoint, "%s %.20s %.80s, %" G_GUINT64_FORMAT " bytes",
                     conversation->service->name, conversation->method->str, conversation->path->str,
                     upload.bytes);
@@ -125,8 +125,7 @@ static void accept_request(Peer *peer)
 static void end_answer(Peer *peer)
 {
     Finale finale = peer->delivery.finale;
-    if (peer->trace && peer->delivery.whole && !peer->answer.sequel)
-        peer->trace->whole_replies++;
+
     peer->answered++;
     drop_answer(peer);
     if (finale == FINALE_RESET)
@@ -137,12 +136,13 @@ static void end_answer(Peer *peer)
         peer->stage = PEER_STALLED;
 }
 
-/* A datagram cannot come in pieces: it leaves when its last piece would. */
+/* A datagram cannot come in pieces: it leaves when its last piece would. An empty one stands for
+ * a close. */
 static void send_datagram(Peer *peer)
 {
     const GString *bytes = peer->answer.bytes;
     peer->sent = peer->allowed;
-    if (peer->sent == bytes->len && bytes->len)
+    if (peer->sent == bytes->len && peer->delivery.finale != FINALE_STALL)
         sendto(peer->endpoint->watch.fd, bytes->str, bytes->len, MSG_NOSIGNAL,
                (const struct sockaddr *)&peer->sender.storage, peer->sender.length);
 }
@@ -169,6 +169,12 @@ static void deliver(Peer *peer)
         send_datagram(peer);
     else if (!send_allowed(peer))
         return;
+    /* nginx may finish with its client without waiting for what trails the body. */
+    if (peer->delivery.whole && peer->sent >= peer->answer.body_end) {
+        peer->delivery.whole = false;
+        if (peer->trace && !peer->answer.sequel)
+            peer->trace->whole_replies++;
+    }
     if (peer->sent == peer->answer.bytes->len) {
         end_answer(peer);
         return;
@@ -232,11 +238,7 @@ static void hang_up(Peer *peer)
         peer->trace->broken = true;
     if (peer->stage != PEER_READING)
         journal_add(peer->endpoint, "nginx left before the reply's end");
-    /* A reset spares nginx's port its TIME_WAIT, but a half-closed stream may still be reading. */
-    if (peer->conversation.service->opaque)
-        wire_close(&peer->wire);
-    else
-        wire_reset(&peer->wire);
+    wire_dismiss(&peer->wire);
 }
 
 static void advance(Peer *peer)

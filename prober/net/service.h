@@ -17,8 +17,9 @@ typedef struct {
     gsize body_start;
     gsize body_end; /* without any of the bytes before this one, the reply is not whole */
     Digest body;
-    bool keep;   /* the connection stays open */
-    bool sequel; /* it continues a request that was already counted */
+    bool keep;     /* the connection stays open */
+    bool trusting; /* nginx takes a close after the head for the end of the reply */
+    bool sequel;   /* it continues a request that was already counted */
 } Answer;
 
 typedef struct Service Service;

@@ -31,6 +31,15 @@ static inline Span span_take(Span *span, guint64 length)
     return front;
 }
 
+/* Removes everything up to and including `separator`, and returns what came before it. */
+static inline Span span_take_until(Span *span, char separator)
+{
+    const char *found = span->length ? memchr(span->data, separator, span->length) : NULL;
+    Span front = span_take(span, found ? (gsize)(found - span->data) : span->length);
+    span_take(span, 1);
+    return front;
+}
+
 /* Equal in any ASCII case. */
 static inline bool span_is(Span span, const char *text)
 {

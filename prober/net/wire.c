@@ -2,10 +2,12 @@
 #include "prober/net/wire.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/ioctl.h>
 
 enum { SEAL_SIZE = 4 * SSL3_RT_MAX_PLAIN_LENGTH, SMALL_SEGMENT = 512 };
 
@@ -124,7 +126,7 @@ Span wire_receive_raw(Wire *wire, gsize limit)
     ssize_t count = recv(wire->watch.fd, buffer, MIN(limit, sizeof buffer), 0);
     if (count > 0 && wire->tcp)
         watch_stir(&wire->watch);
-    if (count == 0 && !wire->datagram)
+    if (count == 0)
         wire->ended = true;
     if (count < 0 && errno != EAGAIN && errno != EINTR) {
         note_failure(wire);
@@ -231,4 +233,13 @@ void wire_reset(Wire *wire)
         setsockopt(wire->watch.fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
     }
     release(wire);
+}
+
+void wire_dismiss(Wire *wire)
+{
+    int undelivered = 0;
+    if (wire->tcp && ioctl(wire->watch.fd, SIOCOUTQ, &undelivered) == 0 && !undelivered)
+        wire_reset(wire);
+    else
+        release(wire);
 }

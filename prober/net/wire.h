@@ -49,3 +49,6 @@ void wire_shut(Wire *wire);
 /* Both release everything, and may be called again. */
 void wire_close(Wire *wire);
 void wire_reset(Wire *wire);
+/* For a connection that the peer has closed: resets it if that loses nothing, which spares the
+ * peer's port its TIME_WAIT. */
+void wire_dismiss(Wire *wire);

@@ -1,0 +1,239 @@
+/* The FastCGI, uwsgi and SCGI upstreams: three ways to carry CGI's variables and its reply. */
+#include "prober/net/service.h"
+
+typedef struct {
+    guint path_rank; /* of the variable that gave the path */
+    guint64 left;    /* of the body; in FastCGI, of the current record */
+    bool in_body;
+    /* FastCGI alone: */
+    GString *variables;
+    guint record_type;
+    guint64 padding;
+    bool record_is_empty;
+    guint64 request_id;
+    bool keep;
+} Cgi;
+
+static Cgi *cgi_of(Conversation *conversation)
+{
+    if (!conversation->state) {
+        Cgi *cgi = conversation->state = g_new0(Cgi, 1);
+        cgi->variables = g_string_new(NULL);
+    }
+    return conversation->state;
+}
+
+static void release(Conversation *conversation)
+{
+    Cgi *cgi = conversation->state;
+    g_string_free(cgi->variables, TRUE);
+    g_free(cgi);
+}
+
+static void note_variable(Conversation *conversation, Span name, Span value)
+{
+    /* The config chooses which of these are sent. The later ones say more. */
+    static const char *const paths[] = {"SCRIPT_FILENAME", "SCRIPT_NAME", "PATH_INFO",
+                                        "DOCUMENT_URI", "REQUEST_URI"};
+    Cgi *cgi = conversation->state;
+    for (guint rank = cgi->path_rank; rank < G_N_ELEMENTS(paths); rank++) {
+        if (span_is(name, paths[rank]) && value.length) {
+            cgi->path_rank = rank;
+            buffer_add(g_string_truncate(conversation->path, 0), value);
+        }
+    }
+    if (span_is(name, "REQUEST_METHOD"))
+        buffer_add(g_string_truncate(conversation->method, 0), value);
+    bool is_length =
+        span_is(name, "CONTENT_LENGTH") || (span_is(name, "HTTP_CONTENT_LENGTH") && !cgi->in_body);
+    if (is_length) {
+        cgi->left = (guint64)MAX(span_number(value), 0);
+        cgi->in_body = true;
+    }
+}
+
+static Body add_head(const Conversation *conversation, GString *buffer)
+{
+    Body body = conversation_body(conversation);
+    g_string_append_printf(
+        buffer, "Status: 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %u\r\n\r\n",
+        (guint)body.length);
+    if (conversation_is_head(conversation))
+        body.length = 0;
+    return body;
+}
+
+static void answer_plainly(Conversation *conversation, Answer *answer)
+{
+    Body body = add_head(conversation, answer->bytes);
+    answer_add_body(answer, &body);
+}
+
+static Take take_body(Conversation *conversation, Span *input)
+{
+    Cgi *cgi = conversation->state;
+    Span part = span_take(input, cgi->left);
+    cgi->in_body = true;
+    cgi->left -= part.length;
+    digest_add(&conversation->upload, part);
+    return cgi->left ? TAKE_MORE : TAKE_REQUEST;
+}
+
+/* uwsgi: a header of four bytes, then names and values that each follow a 16-bit length. */
+
+static gsize take_little_endian(Span *span)
+{
+    Span bytes = span_take(span, 2);
+    return bytes.length == 2 ? (guint8)bytes.data[0] | (gsize)(guint8)bytes.data[1] << 8 : 0;
+}
+
+static Take take_uwsgi(Conversation *conversation, Span *input)
+{
+    enum { HEADER_SIZE = 4 };
+    if (cgi_of(conversation)->in_body)
+        return take_body(conversation, input);
+    if (!conversation_gather(conversation, input, HEADER_SIZE))
+        return TAKE_MORE;
+    gsize length = take_little_endian(&(Span){conversation->pending->str + 1, 2});
+    if (!conversation_gather(conversation, input, HEADER_SIZE + length))
+        return TAKE_MORE;
+    for (Span rest = {conversation->pending->str + HEADER_SIZE, length}; rest.length;) {
+        Span name = span_take(&rest, take_little_endian(&rest));
+        note_variable(conversation, name, span_take(&rest, take_little_endian(&rest)));
+    }
+    return take_body(conversation, input);
+}
+
+/* SCGI: a netstring of names and values that each end in NUL. */
+
+static Take take_scgi(Conversation *conversation, Span *input)
+{
+    enum { DIGIT_LIMIT = 7 };
+    const GString *pending = conversation->pending;
+    if (cgi_of(conversation)->in_body)
+        return take_body(conversation, input);
+    gsize digits = 0;
+    for (;; digits++) {
+        if (!conversation_gather(conversation, input, digits + 1))
+            return TAKE_MORE;
+        if (pending->str[digits] == ':' || digits == DIGIT_LIMIT)
+            break;
+    }
+    gint64 length = span_number((Span){pending->str, digits});
+    if (length < 0 || length > SERVICE_INPUT_LIMIT)
+        return TAKE_INVALID;
+    if (!conversation_gather(conversation, input, digits + (gsize)length + strlen(":,")))
+        return TAKE_MORE;
+    for (Span rest = {pending->str + digits + 1, (gsize)length}; rest.length;) {
+        Span name = span_take_until(&rest, '\0');
+        note_variable(conversation, name, span_take_until(&rest, '\0'));
+    }
+    return take_body(conversation, input);
+}
+
+/* FastCGI: records, in which the variables and the body are two streams. */
+
+enum { BEGIN_REQUEST = 1, END_REQUEST = 3, PARAMS = 4, STDIN = 5, STDOUT = 6 };
+enum { RECORD_HEADER_SIZE = 8, RECORD_SIZE = 8000, FASTCGI_VERSION = 1 };
+
+static gsize take_fastcgi_length(Span *span)
+{
+    bool wide = span->length && (span->data[0] & 0x80);
+    return span_big_endian(span_take(span, wide ? 4 : 1)) & G_MAXINT32;
+}
+
+static void read_fastcgi_variables(Conversation *conversation, Cgi *cgi)
+{
+    for (Span rest = span_of_buffer(cgi->variables); rest.length;) {
+        gsize name_length = take_fastcgi_length(&rest);
+        gsize value_length = take_fastcgi_length(&rest);
+        Span name = span_take(&rest, name_length);
+        note_variable(conversation, name, span_take(&rest, value_length));
+    }
+    g_string_truncate(cgi->variables, 0);
+}
+
+static bool read_record_header(Conversation *conversation, Cgi *cgi)
+{
+    Span header = span_of_buffer(conversation->pending);
+    guint64 version = span_big_endian(span_take(&header, 1));
+    cgi->record_type = (guint)span_big_endian(span_take(&header, 1));
+    cgi->request_id = span_big_endian(span_take(&header, 2));
+    cgi->left = span_big_endian(span_take(&header, 2));
+    cgi->padding = span_big_endian(span_take(&header, 1));
+    cgi->record_is_empty = cgi->left == 0;
+    return version == FASTCGI_VERSION && cgi->record_type != 0;
+}
+
+static Take end_record(Conversation *conversation, Cgi *cgi)
+{
+    guint type = cgi->record_type;
+    cgi->record_type = 0;
+    g_string_truncate(conversation->pending, 0);
+    if (type == BEGIN_REQUEST) {
+        cgi->keep = cgi->variables->len > 2 && (cgi->variables->str[2] & 1);
+        cgi->path_rank = 0;
+        g_string_truncate(cgi->variables, 0);
+    }
+    if (type == PARAMS && cgi->record_is_empty)
+        read_fastcgi_variables(conversation, cgi);
+    return type == STDIN && cgi->record_is_empty ? TAKE_REQUEST : TAKE_MORE;
+}
+
+static Take take_fastcgi(Conversation *conversation, Span *input)
+{
+    Cgi *cgi = cgi_of(conversation);
+    if (!cgi->record_type) {
+        if (!conversation_gather(conversation, input, RECORD_HEADER_SIZE))
+            return TAKE_MORE;
+        if (!read_record_header(conversation, cgi) || cgi->variables->len > SERVICE_INPUT_LIMIT)
+            return TAKE_INVALID;
+    }
+    Span content = span_take(input, cgi->left);
+    cgi->left -= content.length;
+    cgi->padding -= span_take(input, cgi->padding).length;
+    if (cgi->record_type == STDIN)
+        digest_add(&conversation->upload, content);
+    else
+        buffer_add(cgi->variables, content);
+    return cgi->left || cgi->padding ? TAKE_MORE : end_record(conversation, cgi);
+}
+
+static void add_record_header(GString *buffer, const Cgi *cgi, guint type, guint64 length)
+{
+    buffer_add_big_endian(buffer, FASTCGI_VERSION, 1);
+    buffer_add_big_endian(buffer, type, 1);
+    buffer_add_big_endian(buffer, cgi->request_id, 2);
+    buffer_add_big_endian(buffer, length, 2);
+    buffer_add_big_endian(buffer, 0, 2);
+}
+
+static void answer_fastcgi(Conversation *conversation, Answer *answer)
+{
+    const Cgi *cgi = conversation->state;
+    g_autoptr(GString) head = g_string_new(NULL);
+    Body body = add_head(conversation, head);
+    add_record_header(answer->bytes, cgi, STDOUT, head->len);
+    buffer_add(answer->bytes, span_of_buffer(head));
+    answer->body_start = answer->bytes->len;
+    for (guint64 from = 0; from < body.length; from += RECORD_SIZE) {
+        guint64 to = MIN(from + RECORD_SIZE, body.length);
+        add_record_header(answer->bytes, cgi, STDOUT, to - from);
+        body_append(&body, from, to, answer->bytes);
+    }
+    answer->body_end = answer->bytes->len;
+    add_record_header(answer->bytes, cgi, STDOUT, 0);
+    add_record_header(answer->bytes, cgi, END_REQUEST, 8);
+    buffer_add_big_endian(answer->bytes, 0, 8);
+    answer->body = body_digest(&body);
+    answer->keep = cgi->keep;
+    /* Only with fastcgi_keep_conn does nginx insist on the closing records. */
+    answer->trusting = !cgi->keep;
+}
+
+const Service fastcgi_service = {"fastcgi", .take = take_fastcgi, .answer = answer_fastcgi,
+                                 .release = release};
+const Service uwsgi_service = {"uwsgi", .take = take_uwsgi, .answer = answer_plainly,
+                               .release = release};
+const Service scgi_service = {"scgi", .take = take_scgi, .answer = answer_plainly,
+                              .release = release};

@@ -1,0 +1,56 @@
+/* The upstream of a `stream` proxy, over TCP or UDP. */
+#include "prober/net/service.h"
+
+#include "prober/net/stream.h"
+
+typedef struct {
+    bool enclosed; /* the request under way has an end mark */
+    bool deaf;     /* the rest may be the tail of a request that was already answered */
+} Stream;
+
+/* "METHOD PATH\n" chooses its reply as an HTTP request would. */
+static void note_path(Conversation *conversation, Span request)
+{
+    const char *space = memchr(request.data, ' ', request.length);
+    if (space && request.data[request.length - 1] == '\n') {
+        span_take(&request, (gsize)(space - request.data) + 1);
+        buffer_add(conversation->path, span_take(&request, request.length - 1));
+    }
+}
+
+static Take take(Conversation *conversation, Span *input)
+{
+    if (!conversation->state)
+        conversation->state = g_new0(Stream, 1);
+    Stream *stream = conversation->state;
+    if (!conversation->upload.bytes)
+        stream->enclosed = input->data[0] == BODY_OPENING;
+    const char *end = stream->enclosed ? memchr(input->data, BODY_CLOSING, input->length) : NULL;
+    Span part = span_take(input, end ? (gsize)(end - input->data) + 1 : input->length);
+    if (stream->deaf)
+        return TAKE_MORE;
+    digest_add(&conversation->upload, part);
+    if (stream->enclosed && !end && !conversation->datagram)
+        return TAKE_MORE;
+    if (!stream->enclosed) {
+        note_path(conversation, part);
+        stream->deaf = part.length >= STREAM_SURE_LENGTH;
+    }
+    g_string_assign(conversation->method, conversation->datagram ? "UDP" : "TCP");
+    return TAKE_REQUEST;
+}
+
+static void answer_request(Conversation *conversation, Answer *answer)
+{
+    const Stream *stream = conversation->state;
+    Body body = conversation_body(conversation);
+    if (stream->enclosed)
+        body.length = MIN(conversation->upload.bytes, BODY_LENGTH_LIMIT);
+    if (conversation->datagram)
+        body.length = MIN(body.length, DATAGRAM_REPLY_LIMIT);
+    g_string_append_printf(answer->bytes, STREAM_BANNER "%u\n", (guint)body.length);
+    answer_add_body(answer, &body);
+    answer->keep = true;
+}
+
+const Service stream_service = {"stream", .opaque = true, .take = take, .answer = answer_request};

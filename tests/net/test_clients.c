@@ -1,0 +1,380 @@
+/* The HTTP clients against a real nginx: each protocol, hold phase and malformed kind. */
+#include "tests/net/rig.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const char *name;
+    const Listener *listener;
+    Proto proto;
+    const char *who;
+} Way;
+
+static const Way ways[] = {
+    {"http10", &rig.plain, PROTO_HTTP10, "HTTP/1.0 a.test  "},
+    {"http11", &rig.plain, PROTO_DEFAULT, "HTTP/1.1 a.test  "},
+    {"tls", &rig.tls, PROTO_DEFAULT, "HTTP/1.1 a.test a.test "},
+    {"proxied", &rig.proxied, PROTO_DEFAULT, "HTTP/1.1 a.test a.test 192.0.2.1"},
+    {"ipv6", &rig.ipv6, PROTO_DEFAULT, "HTTP/1.1 a.test  "},
+    {"unix", &rig.local, PROTO_DEFAULT, "HTTP/1.1 a.test  "},
+    {"h2", &rig.h2, PROTO_DEFAULT, "HTTP/2.0 a.test  "},
+    {"h2-tls", &rig.tls, PROTO_H2, "HTTP/2.0 a.test a.test "},
+};
+
+static Request *by(const Way *way, Request *request, gint64 body)
+{
+    request->proto = way->proto;
+    request->body = body;
+    return request;
+}
+
+static bool is_h2(const Way *way)
+{
+    return g_str_has_prefix(way->name, "h2");
+}
+
+static void test_identity(const Way *way)
+{
+    Request *request = by(way, request_new("GET", "/who"), -1);
+    request->host = g_strdup("a.test");
+    gint64 before = g_get_real_time() / G_USEC_PER_SEC;
+    g_autoptr(Exchange) exchange = exchange_run(way->listener, request);
+    assert_body(exchange->reply, way->who);
+    g_assert_cmpuint(exchange->reply->status, ==, 200);
+    g_assert_true(exchange->reply->framed);
+    g_assert_nonnull(strstr(exchange->reply->head, "\ncontent-type: text/plain\n"));
+    g_assert_cmpint(exchange->reply->date, >=, before - 1);
+    g_assert_cmpint(exchange->reply->date, <=, g_get_real_time() / G_USEC_PER_SEC);
+}
+
+static void test_bodies(const Way *way)
+{
+    static const char *const headers[] = {NULL, "Expect: 100-continue", "X-Framing: chunked",
+                                          "Transfer-Encoding: chunked"};
+    static const gint64 lengths[] = {0, 1, 16385, 300000};
+    gsize count = G_N_ELEMENTS(headers) - (way->proto == PROTO_HTTP10);
+    for (gsize i = 0; i < count; i++) {
+        for (gsize j = 0; j < G_N_ELEMENTS(lengths); j++) {
+            g_autofree char *path = g_strdup_printf("/http/%d", (int)lengths[j]);
+            g_autoptr(Exchange) exchange = exchange_run(
+                way->listener, by(way, request_with("POST", path, headers[i], NULL), lengths[j]));
+            assert_relayed(exchange);
+            g_assert_cmpuint(exchange->reply->body_bytes, ==, lengths[j]);
+            g_assert_cmpuint(exchange->trace.upload_bytes, ==, lengths[j]);
+        }
+    }
+}
+
+static void test_reply_forms(const Way *way)
+{
+    g_autoptr(Exchange) head =
+        exchange_run(way->listener, by(way, request_new("HEAD", "/hello"), -1));
+    assert_body(head->reply, "");
+    g_autoptr(Exchange) range = exchange_run(
+        way->listener, by(way, request_with("GET", "/nginx.conf", "Range: bytes=2-4", NULL), -1));
+    assert_body(range->reply, "One");
+    g_autoptr(Exchange) unchanged = exchange_run(
+        way->listener, by(way, request_with("GET", "/nginx.conf", "If-None-Match: *", NULL), -1));
+    assert_body(unchanged->reply, "");
+    g_assert_cmpuint(unchanged->reply->status, ==, 304);
+    g_autoptr(Exchange) dropped =
+        exchange_run(way->listener, by(way, request_new("GET", "/drop"), -1));
+    g_assert_cmpint(dropped->reply->ending, ==, ENDING_EMPTY);
+    g_autoptr(Exchange) gzip = exchange_run(
+        way->listener,
+        by(way, request_with("GET", "/http/200000", "Accept-Encoding: gzip", NULL), -1));
+    assert_relayed(gzip);
+    g_assert_true(way->proto == PROTO_HTTP10 || strstr(gzip->reply->head, "encoding: gzip\n"));
+}
+
+static void test_early_reply(const Way *way)
+{
+    g_autoptr(Exchange) exchange =
+        exchange_run(way->listener, by(way, request_new("POST", "/small/"), 50 << 20));
+    g_assert_cmpint(exchange->reply->ending, ==, ENDING_COMPLETE);
+    g_assert_cmpuint(exchange->reply->status, ==, 413);
+}
+
+/* One worker handles events in order, so by the end of this it has seen what was sent before. */
+static void settle(void)
+{
+    g_autoptr(Exchange) exchange = exchange_run(&rig.plain, request_new("GET", "/hello"));
+    while (net_loop_pump(rig.loop, 0) || net_loop_flush(rig.loop))
+        continue;
+}
+
+static void test_phases(const Way *way)
+{
+    for (HoldPhase phase = PHASE_SILENT; phase < PHASE_COUNT; phase++) {
+        g_autoptr(Exchange) exchange =
+            exchange_hold(way->listener, by(way, request_new("PUT", "/http/1000000"), -1), phase);
+        PUMP_UNTIL(exchange->trace.requests == (phase >= PHASE_UPSTREAM));
+        settle();
+        g_assert_true(client_is_parked(exchange->client));
+        g_assert_false(client_is_done(exchange->client));
+        g_assert_cmpuint(exchange->reply->status, ==, phase >= PHASE_DOWNLOAD ? 200 : 0);
+        if (phase == PHASE_UPSTREAM)
+            g_assert_cmpuint(upstreams_pending(rig.upstreams), ==, 1);
+        if (phase == PHASE_DOWNLOAD)
+            g_assert_cmpuint(exchange->reply->body_bytes, <=, 16384);
+        exchange_finish(exchange);
+        assert_relayed(exchange);
+        g_assert_cmpuint(exchange->reply->body_bytes, ==, 1000000);
+        g_assert_cmpuint(exchange->trace.requests, ==, phase == PHASE_IDLE ? 2 : 1);
+        g_assert_cmpuint(exchange->trace.upload_bytes, ==, phase == PHASE_UPLOAD ? 4096 : 0);
+    }
+}
+
+static void test_phase_overtaken(const Way *way)
+{
+    g_autoptr(Exchange) upstream =
+        exchange_open(way->listener, by(way, request_new("GET", "/hello"), -1), PHASE_UPSTREAM);
+    PUMP_UNTIL(client_is_done(upstream->client));
+    g_assert_false(client_is_parked(upstream->client));
+    assert_body(upstream->reply, "hello");
+
+    g_autoptr(Exchange) upload =
+        exchange_hold(way->listener, by(way, request_new("POST", "/hello"), 100), PHASE_UPLOAD);
+    PUMP_UNTIL(upload->reply->body_bytes);
+    exchange_finish(upload);
+    assert_body(upload->reply, "hello");
+}
+
+static void test_interference(const Way *way)
+{
+    for (HoldPhase phase = PHASE_SILENT; phase < PHASE_COUNT; phase++) {
+        g_autoptr(Exchange) aborted =
+            exchange_hold(way->listener, by(way, request_new("PUT", "/http/200000"), -1), phase);
+        client_abort(aborted->client);
+        g_assert_cmpint(aborted->reply->ending, ==, ENDING_ABORTED);
+
+        g_autoptr(Exchange) halved =
+            exchange_hold(way->listener, by(way, request_new("PUT", "/http/200000"), -1), phase);
+        client_halfclose(halved->client);
+        PUMP_UNTIL(client_is_done(halved->client));
+        if (phase != PHASE_DOWNLOAD)
+            g_assert_cmpuint(halved->reply->status, !=, 200);
+
+        g_autoptr(Exchange) spoiled =
+            exchange_hold(way->listener, by(way, request_new("PUT", "/http/200000"), -1), phase);
+        g_autoptr(GBytes) junk = g_bytes_new_static("\0junk\r\n\r\n", 9);
+        client_send(spoiled->client, junk);
+        g_assert_true(client_is_parked(spoiled->client));
+        exchange_finish(spoiled);
+    }
+    PUMP_UNTIL(upstreams_pending(rig.upstreams) == 0);
+}
+
+static void test_malformed(const Way *way)
+{
+    /* What nginx logs for each, in HTTP/1 and in HTTP/2. */
+    static const char *const reasons[MALFORMED_COUNT][2] = {
+        [MALFORMED_LONG_URI] = {"too long URI", "too large header field"},
+        [MALFORMED_LONG_HEADER] = {"too long header line", "too large header field"},
+        [MALFORMED_MANY_HEADERS] = {"too long header line", "too large header"},
+        [MALFORMED_BAD_HEADER] = {"invalid header line", "with invalid value"},
+        [MALFORMED_BAD_METHOD] = {"invalid method", "invalid method"},
+        [MALFORMED_BAD_URI] = {"invalid request", "invalid request"},
+        [MALFORMED_NO_HOST] = {"without \"Host\"", "\"Host\" header"},
+        [MALFORMED_BAD_LENGTH] = {"invalid \"Content-Length\"", "invalid \"Content-Length\""},
+        [MALFORMED_TWO_LENGTHS] = {"duplicate header", "duplicate header"},
+        [MALFORMED_HUGE_LENGTH] = {"too large body", "too large body"},
+        [MALFORMED_SHORT_BODY] = {"prematurely closed", "prematurely closed stream"},
+        [MALFORMED_BAD_CHUNK] = {"invalid chunked body", "padded DATA frame"},
+    };
+    for (Malformed kind = MALFORMED_NONE + 1; kind < MALFORMED_COUNT; kind++) {
+        for (HoldPhase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
+            g_test_message("%s, phase %d", malformed_name(kind), phase);
+            Request *request = by(way, request_new("POST", "/http/"), phase % 2 ? 10 : -1);
+            request->malformed = kind;
+            rig_logged("");
+            g_autoptr(Exchange) exchange = exchange_hold(way->listener, request, phase);
+            exchange_finish(exchange);
+            const Reply *reply = exchange->reply;
+            g_assert_true(reply->ending == ENDING_COMPLETE ? reply->status >= 400 : !reply->status);
+            g_assert_cmpint(reply->ending, !=, ENDING_MALFORMED);
+            g_assert_cmpuint(exchange->trace.requests, ==, 0);
+            if (way->proto != PROTO_HTTP10 || kind != MALFORMED_BAD_CHUNK)
+                g_assert_true(rig_logged(reasons[kind][is_h2(way)]));
+        }
+    }
+}
+
+static void test_raw_request(void)
+{
+    g_autoptr(Exchange) exchange = exchange_hold(&rig.plain, request_new("GET", "/"), PHASE_SILENT);
+    static const char twice[] = "GET /hello HTTP/1.1\r\nHost: a\r\n\r\nGET /who HTTP/1.0\r\n\r\n";
+    g_autoptr(GBytes) bytes = g_bytes_new_static(twice, strlen(twice));
+    client_send(exchange->client, bytes);
+    PUMP_UNTIL(exchange->reply->closed);
+    exchange_finish(exchange);
+    assert_body(exchange->reply, "hello");
+}
+
+static void test_refused(void)
+{
+    Listener absent = {.address = rig_address("absent.sock", 0), .http1 = true};
+    Listener deaf = {.address = rig.closed.address, .speaks = SPEAKS_STREAM, .udp = true};
+    Listener secure = {.address = rig.closed.address, .h2 = true, .tls = true};
+    const Listener *listeners[] = {&rig.closed, &absent, &deaf, &secure};
+    for (gsize i = 0; i < G_N_ELEMENTS(listeners); i++) {
+        for (HoldPhase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
+            g_autoptr(Exchange) exchange =
+                exchange_hold(listeners[i], request_new("GET", "/"), phase);
+            g_assert_true(listeners[i]->udp || client_is_done(exchange->client));
+            exchange_finish(exchange);
+            g_assert_cmpint(exchange->reply->ending, ==, ENDING_REFUSED);
+        }
+    }
+}
+
+static void test_client_certificate(void)
+{
+    g_autoptr(Exchange) exchange = exchange_run(&rig.mutual, request_new("GET", "/"));
+    assert_body(exchange->reply, "SUCCESS");
+}
+
+static void test_websocket(void)
+{
+    for (HoldPhase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
+        Request *request = request_with("GET", "/socket/", "Upgrade: websocket", NULL);
+        request->body = 100000;
+        g_autoptr(Exchange) exchange = exchange_hold(&rig.plain, request, phase);
+        g_assert_cmpint(client_is_parked(exchange->client), ==, phase != PHASE_NONE);
+        exchange_finish(exchange);
+        assert_relayed(exchange);
+        g_assert_cmpuint(exchange->reply->status, ==, 101);
+        g_assert_cmpuint(exchange->reply->body_bytes, ==, 100000);
+        g_assert_cmpuint(exchange->trace.requests, ==, 1);
+    }
+    g_autoptr(Exchange) declined =
+        exchange_run(&rig.plain, request_with("GET", "/http/", "Upgrade: websocket", NULL));
+    assert_relayed(declined);
+    g_assert_cmpuint(declined->reply->status, ==, 200);
+}
+
+static void test_reload(void)
+{
+    g_autoptr(Exchange) idle = exchange_hold(&rig.plain, request_new("GET", "/hello"), PHASE_IDLE);
+    g_autoptr(Exchange) idle_h2 = exchange_hold(&rig.h2, request_new("GET", "/hello"), PHASE_IDLE);
+    g_autoptr(Exchange) download =
+        exchange_hold(&rig.plain, request_new("GET", "/http/1000000"), PHASE_DOWNLOAD);
+    g_autoptr(Exchange) download_h2 =
+        exchange_hold(&rig.h2, request_new("GET", "/http/1000000"), PHASE_DOWNLOAD);
+    g_assert_false(idle->reply->closed || idle_h2->reply->goaway);
+    rig_reload();
+    PUMP_UNTIL(idle->reply->closed && idle_h2->reply->goaway && idle_h2->reply->closed);
+    /* Parked clients that were closed leave the loop at rest. */
+    PUMP_UNTIL(!net_loop_pump(rig.loop, 0) && !net_loop_flush(rig.loop));
+    g_assert_true(client_is_parked(idle->client) && client_is_parked(idle_h2->client));
+
+    exchange_finish(idle);
+    g_assert_cmpint(idle->reply->ending, ==, ENDING_EMPTY);
+    exchange_finish(idle_h2);
+    g_assert_cmpint(idle_h2->reply->ending, ==, ENDING_TURNED);
+    exchange_finish(download);
+    assert_relayed(download);
+    exchange_finish(download_h2);
+    assert_relayed(download_h2);
+    PUMP_UNTIL(download_h2->reply->goaway);
+}
+
+static guint64 tcp_counter(const char *name)
+{
+    g_autofree char *text = NULL;
+    g_assert_true(g_file_get_contents("/proc/net/netstat", &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 3);
+    g_auto(GStrv) names = g_strsplit(lines[0], " ", -1);
+    g_auto(GStrv) values = g_strsplit(lines[1], " ", -1);
+    for (gsize i = 0; names[i]; i++)
+        if (strcmp(names[i], name) == 0)
+            return g_ascii_strtoull(values[i], NULL, 10);
+    g_error("the kernel has no counter %s", name);
+}
+
+/* A wait for a window probe or a retransmission would be a wait in real time. */
+static void test_download_needs_no_timer(void)
+{
+    guint64 timeouts = tcp_counter("TCPTimeouts") + tcp_counter("TCPZeroWindowDrop");
+    for (guint round = 0; round < 10; round++) {
+        g_autoptr(Exchange) exchange = exchange_hold(
+            round % 2 ? &rig.tls : &rig.plain, request_new("GET", "/http/2000000"), PHASE_DOWNLOAD);
+        settle();
+        guint64 parked_at = exchange->reply->body_bytes;
+        client_resume(exchange->client);
+        PUMP_UNTIL(exchange->reply->body_bytes > parked_at);
+        exchange_finish(exchange);
+        assert_relayed(exchange);
+    }
+    g_assert_cmpuint(tcp_counter("TCPTimeouts") + tcp_counter("TCPZeroWindowDrop"), ==, timeouts);
+}
+
+/* With 200 ports, a port that lingered after its connection would end the run early. */
+static void test_ports_are_reused(void)
+{
+    FILE *range = fopen("/proc/sys/net/ipv4/ip_local_port_range", "we");
+    if (!range) {
+        g_test_skip("/proc/sys is read-only");
+        return;
+    }
+    fputs("20000 20199", range);
+    g_assert_cmpint(fclose(range), ==, 0);
+    static const char *const paths[] = {"/hello", "/http/", "/memcached/", "/fastcgi/", "/grpc/"};
+    for (guint i = 0; i < 2500; i++) {
+        g_autoptr(Exchange) exchange = exchange_run(&rig.plain, request_new("GET", paths[i % 5]));
+        g_assert_cmpuint(exchange->reply->status, ==, 200);
+    }
+}
+
+typedef struct {
+    void (*each_way)(const Way *way);
+    const Way *way;
+    void (*once)(void);
+} Case;
+
+static void run_case(gconstpointer data)
+{
+    const Case *test = data;
+    if (rig_is_missing())
+        return;
+    if (test->once)
+        test->once();
+    else
+        test->each_way(test->way);
+}
+
+static void add_once(const char *path, void (*test)(void))
+{
+    g_test_add_data_func_full(path, g_memdup2(&(Case){.once = test}, sizeof(Case)), run_case,
+                              g_free);
+}
+
+static void add_each_way(const char *name, void (*test)(const Way *way))
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(ways); i++) {
+        g_autofree char *path = g_strdup_printf("/clients/%s/%s", name, ways[i].name);
+        Case one = {.each_way = test, .way = &ways[i]};
+        g_test_add_data_func_full(path, g_memdup2(&one, sizeof one), run_case, g_free);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    add_each_way("identity", test_identity);
+    add_each_way("bodies", test_bodies);
+    add_each_way("reply-forms", test_reply_forms);
+    add_each_way("early-reply", test_early_reply);
+    add_each_way("phases", test_phases);
+    add_each_way("phase-overtaken", test_phase_overtaken);
+    add_each_way("interference", test_interference);
+    add_each_way("malformed", test_malformed);
+    add_once("/clients/raw-request", test_raw_request);
+    add_once("/clients/refused", test_refused);
+    add_once("/clients/client-certificate", test_client_certificate);
+    add_once("/clients/websocket", test_websocket);
+    add_once("/clients/reload", test_reload);
+    add_once("/clients/download-needs-no-timer", test_download_needs_no_timer);
+    add_once("/ports/are-reused", test_ports_are_reused);
+    return rig_run();
+}
