@@ -31,7 +31,9 @@ typedef struct {
     char sample[REPLY_SAMPLE_SIZE]; /* the start of the body */
 } Reply;
 
-/* What the built-in upstreams saw and did for one exchange. */
+/* What the built-in upstreams saw and did for one exchange. With `broken`, a clean 2xx is a bug
+ * unless it carries a whole reply's body. An overrun is both broken and whole: its surplus comes
+ * after the declared end, and nginx must drop it. */
 typedef struct {
     guint requests;      /* whole requests received */
     guint whole_replies; /* replies sent whole and unharmed */

@@ -56,7 +56,7 @@ static void send_what_is_due(Client *client)
     }
     if (drained && client->last)
         wire_shut(wire);
-    if (drained && client->arrived)
+    if (drained && !more && client->arrived)
         client->parked = true;
 
     guint32 events = more && drained ? EPOLLOUT : 0;
@@ -220,12 +220,22 @@ static bool was_refused(const Client *client)
     return failure == ECONNREFUSED;
 }
 
+/* Running out of something here says nothing about nginx. */
+static bool is_own_shortage(int cause)
+{
+    return cause == EMFILE || cause == ENFILE || cause == ENOBUFS || cause == ENOMEM ||
+           cause == EADDRNOTAVAIL || cause == EAFNOSUPPORT;
+}
+
 Client *client_open(NetLoop *loop, const Listener *listener, const Request *request,
                     HoldPhase phase, const Credentials *credentials)
 {
     Client *client = client_new(listener, request, phase);
     client->credentials = credentials;
-    if (!dial(client, loop) || (phase == PHASE_SILENT && was_refused(client))) {
+    bool dialled = dial(client, loop);
+    if (!dialled && is_own_shortage(errno)) {
+        client_abort(client);
+    } else if (!dialled || (phase == PHASE_SILENT && was_refused(client))) {
         wire_close(&client->wire);
         client->wire.failure = ECONNREFUSED;
     } else if (phase == PHASE_SILENT) {
@@ -272,7 +282,7 @@ static void widen(Client *client)
 /* What comes on an idle connection from now on answers something new. */
 static void leave_phase(Client *client)
 {
-    bool was_idle = client->phase == PHASE_IDLE && client->arrived;
+    bool was_idle = client->phase == PHASE_IDLE && client->parked;
     client->phase = PHASE_NONE;
     client->arrived = false;
     if (was_idle && client->collector.ending == ENDING_COMPLETE) {

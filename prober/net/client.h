@@ -14,14 +14,17 @@ typedef struct Client Client;
  *   upstream  all sent; the caller keeps the upstream from answering
  *   download  the reply's head read, and little more, through a small window
  *   idle      one whole exchange done and the connection kept; resuming makes a second
- * It never fails: a refusal is an ending. Listener and request must outlive the client. */
+ * It never fails: a refusal is an ending, and so is a lack of descriptors or ports here, which is
+ * ENDING_ABORTED. Listener, request and credentials must outlive the client. */
 Client *client_open(NetLoop *loop, const Listener *listener, const Request *request,
                     HoldPhase phase, const Credentials *credentials);
 /* Closes in an orderly way. */
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
-/* It has reached its phase and waits for client_resume(). */
+/* It has reached its phase and waits for client_resume(). Until then it has no ending, whatever
+ * nginx does, except that a whole reply ends the `upstream` phase. Parked in `idle`, its Reply
+ * shows the first exchange. */
 bool client_is_parked(const Client *client);
 /* The reply has an ending. */
 bool client_is_done(const Client *client);

@@ -1,3 +1,6 @@
+# Used from its header alone.
+compiler.has_header('xxhash.h', required: true)
+
 prober_sources += files(
   'body.c',
   'client.c',

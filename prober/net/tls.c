@@ -75,11 +75,19 @@ static SSL_CTX *context_new(const SSL_METHOD *method)
     return context;
 }
 
+/* Left to itself, OpenSSL builds and checks the chain even when it will ignore the result. */
+static int trust_anything(X509_STORE_CTX *store G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
+{
+    return 1;
+}
+
 static SSL_CTX *client_context(void)
 {
     static SSL_CTX *context;
-    if (!context && (context = context_new(TLS_client_method())))
+    if (!context && (context = context_new(TLS_client_method()))) {
         SSL_CTX_set_client_cert_cb(context, present_certificate);
+        SSL_CTX_set_cert_verify_callback(context, trust_anything, NULL);
+    }
     return context;
 }
 

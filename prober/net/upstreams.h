@@ -22,11 +22,12 @@ void upstreams_release(Upstreams *upstreams, const UpstreamTrace *trace);
 void upstreams_forget(Upstreams *upstreams, const UpstreamTrace *trace);
 
 /* The next reply suffers `fault`, after that many bytes of it (-1: a point that suits the fault).
- */
+ * Replies that are nobody's, and the resolver's, are passed over. */
 void upstreams_arm(Upstreams *upstreams, UpstreamFault fault, gint64 after);
 
 /* Dripping and paused replies move by nginx's clock, in milliseconds, which only the caller knows.
- * The deadline is when the next is due, or -1. */
+ * The deadline is when the next is due, or -1. It counts from the last time set, so set the time
+ * before a reply may start as well as when the deadline has come. */
 void upstreams_set_time(Upstreams *upstreams, gint64 now);
 gint64 upstreams_deadline(const Upstreams *upstreams);
 

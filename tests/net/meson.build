@@ -7,3 +7,8 @@ foreach name : ['clients', 'streams', 'upstreams']
        executable('test_' + name, 'test_@0@.c'.format(name), link_with: net_rig, dependencies: prober),
        protocol: 'tap', timeout: 120)
 endforeach
+
+test('net-hostile',
+     executable('test_hostile', 'test_hostile.c', 'fuzz_reply.c', link_with: net_rig,
+                dependencies: prober),
+     protocol: 'tap', timeout: 120)

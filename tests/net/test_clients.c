@@ -183,7 +183,9 @@ static void test_malformed(const Way *way)
         [MALFORMED_BAD_CHUNK] = {"invalid chunked body", "padded DATA frame"},
     };
     for (Malformed kind = MALFORMED_NONE + 1; kind < MALFORMED_COUNT; kind++) {
-        for (HoldPhase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
+        /* Handshakes are slow, and the phases do not depend on TLS. */
+        for (HoldPhase phase = PHASE_NONE; phase < (way->listener->tls ? PHASE_HEAD : PHASE_COUNT);
+             phase++) {
             g_test_message("%s, phase %d", malformed_name(kind), phase);
             Request *request = by(way, request_new("POST", "/http/"), phase % 2 ? 10 : -1);
             request->malformed = kind;
@@ -279,34 +281,22 @@ static void test_reload(void)
     PUMP_UNTIL(download_h2->reply->goaway);
 }
 
-static guint64 tcp_counter(const char *name)
+/* As the driver sees it: whenever nginx has had its turn and the loop is at rest, the download
+ * must have moved. A wait for a window probe or a delayed acknowledgement would show as a
+ * standstill. */
+static void test_download_needs_no_timer(const Way *way)
 {
-    g_autofree char *text = NULL;
-    g_assert_true(g_file_get_contents("/proc/net/netstat", &text, NULL, NULL));
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 3);
-    g_auto(GStrv) names = g_strsplit(lines[0], " ", -1);
-    g_auto(GStrv) values = g_strsplit(lines[1], " ", -1);
-    for (gsize i = 0; names[i]; i++)
-        if (strcmp(names[i], name) == 0)
-            return g_ascii_strtoull(values[i], NULL, 10);
-    g_error("the kernel has no counter %s", name);
-}
-
-/* A wait for a window probe or a retransmission would be a wait in real time. */
-static void test_download_needs_no_timer(void)
-{
-    guint64 timeouts = tcp_counter("TCPTimeouts") + tcp_counter("TCPZeroWindowDrop");
-    for (guint round = 0; round < 10; round++) {
-        g_autoptr(Exchange) exchange = exchange_hold(
-            round % 2 ? &rig.tls : &rig.plain, request_new("GET", "/http/2000000"), PHASE_DOWNLOAD);
-        settle();
-        guint64 parked_at = exchange->reply->body_bytes;
-        client_resume(exchange->client);
-        PUMP_UNTIL(exchange->reply->body_bytes > parked_at);
-        exchange_finish(exchange);
-        assert_relayed(exchange);
+    g_autoptr(Exchange) exchange = exchange_hold(
+        way->listener, by(way, request_new("GET", "/http/4000000"), -1), PHASE_DOWNLOAD);
+    settle();
+    client_resume(exchange->client);
+    while (!client_is_done(exchange->client)) {
+        guint64 before = exchange->reply->body_bytes;
+        for (guint turn = 0; turn < 3; turn++)
+            settle();
+        g_assert_true(exchange->reply->body_bytes > before || client_is_done(exchange->client));
     }
-    g_assert_cmpuint(tcp_counter("TCPTimeouts") + tcp_counter("TCPZeroWindowDrop"), ==, timeouts);
+    assert_relayed(exchange);
 }
 
 /* With 200 ports, a port that lingered after its connection would end the run early. */
@@ -374,7 +364,7 @@ int main(int argc, char **argv)
     add_once("/clients/client-certificate", test_client_certificate);
     add_once("/clients/websocket", test_websocket);
     add_once("/clients/reload", test_reload);
-    add_once("/clients/download-needs-no-timer", test_download_needs_no_timer);
+    add_each_way("download-needs-no-timer", test_download_needs_no_timer);
     add_once("/ports/are-reused", test_ports_are_reused);
     return rig_run();
 }

@@ -1,0 +1,17 @@
+/* The libFuzzer entry for the network parsers, and what its input's first byte means. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* From FUZZ_CLIENT_COUNT on, the byte counts through UpstreamProtocol. */
+typedef enum {
+    FUZZ_HTTP1,
+    FUZZ_WEBSOCKET,
+    FUZZ_H2,
+    FUZZ_STREAM,
+    FUZZ_DATAGRAM,
+    FUZZ_CLIENT_COUNT
+} FuzzClient;
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
