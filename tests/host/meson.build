@@ -25,14 +25,15 @@ endforeach
 fuzzers = {
   'sequence': ['tests/model', ['model/*.c'], 1000, 'corpus/seeds'],
   'config': ['tests/target', ['prober/config/*.c'], 5000, 'corpus/seeds/targets'],
-  'reply': ['tests/net', ['prober/net/*.c'], 5000, 'tests/net'],
+  'reply': ['tests/net', ['prober/net/*.c'], 20000, 'tests/host/inputs/reply'],
   'strace': ['tests/host', ['prober/host/strace_table.c', 'model/baseline.c', 'model/syscalls.c',
-                            'oracles/syscalls.c'], 20000, 'tests/host/inputs'],
+                            'oracles/syscalls.c'], 20000, 'tests/host/inputs/strace'],
 }
 fuzzer = find_program('fuzzer.sh')
 foreach name, row : fuzzers
   entry = row[0] / 'fuzz_' + name + '.c'
   if not import('fs').exists(meson.project_source_root() / entry)
+    warning(entry + ' is missing, so that parser is not fuzzed')
     continue
   endif
   # `tally` is relinked whenever one of the libraries changes, so it stands for them.
