@@ -70,6 +70,8 @@ static SSL_CTX *context_new(const SSL_METHOD *method)
         return NULL;
     SSL_CTX_set_security_level(context, 0);
     SSL_CTX_set_min_proto_version(context, 0);
+    /* Cheapest first, whatever the machine's own OpenSSL settings prefer. */
+    SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521:X448");
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
     return context;

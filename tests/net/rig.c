@@ -155,16 +155,18 @@ static void end_with_parent(gpointer unused G_GNUC_UNUSED)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
-/* NGXFUZZ_TEST_NGINX names another binary, which must have the stream module built in. */
+/* NGXFUZZ_TEST_NGINX names another binary, and NGXFUZZ_TEST_STREAM its stream module, if dynamic.
+ */
 static void start_nginx(const char *folder, const char *config)
 {
     const char *other = g_getenv("NGXFUZZ_TEST_NGINX");
-    const char *module = "/usr/lib/nginx/modules/ngx_stream_module.so";
+    const char *module =
+        other ? g_getenv("NGXFUZZ_TEST_STREAM") : "/usr/lib/nginx/modules/ngx_stream_module.so";
     if (!other && !g_file_test(module, G_FILE_TEST_EXISTS)) {
         obstacle = "nginx and libnginx-mod-stream are not installed";
         return;
     }
-    g_autofree char *load = other ? g_strdup("") : g_strdup_printf("load_module %s;", module);
+    g_autofree char *load = module ? g_strdup_printf("load_module %s;", module) : g_strdup("");
     g_assert_true(g_file_set_contents("modules.conf", load, -1, NULL));
     g_assert_true(g_file_set_contents("nginx.conf", config, -1, NULL));
     const char *command[] = {
@@ -194,6 +196,7 @@ int rig_run(void)
     g_assert_true(g_file_get_contents(TEST_CONFIG, &config, NULL, NULL));
     g_autofree char *folder = g_dir_make_tmp("ngxfuzz-net-XXXXXX", NULL);
     g_assert_true(folder && g_chmod(folder, 0755) == 0 && g_chdir(folder) == 0);
+    rig.unpaced = net_tune_namespace();
     net_preload();
     make_credentials();
     describe_listeners();
@@ -218,11 +221,19 @@ int rig_run(void)
 
 bool rig_is_missing(void)
 {
-    if (obstacle && g_strcmp0(g_getenv("CI"), "true") == 0)
-        g_test_fail_printf("%s", obstacle);
-    else if (obstacle)
-        g_test_skip(obstacle);
+    if (obstacle)
+        rig_skip(obstacle);
     return obstacle != NULL;
+}
+
+void rig_skip(const char *reason)
+{
+    if (g_strcmp0(g_getenv("CI"), "true") != 0) {
+        g_test_skip(reason);
+        return;
+    }
+    g_test_message("%s", reason);
+    g_test_fail();
 }
 
 void rig_reload(void)

@@ -10,6 +10,7 @@ typedef struct {
     Upstreams *upstreams;
     Credentials credentials;
     GPid master;
+    bool unpaced;
     gint64 now; /* the upstreams' clock */
     Listener plain, h2, tls, proxied, ipv6, local, mutual, closed;
     Listener stream_return, stream_proxy, stream_tls, udp_return, udp_proxy, udp_proxied;
@@ -29,6 +30,8 @@ typedef struct {
 int rig_run(void);
 /* Skips the current test, with the reason, if there is no nginx to talk to. */
 bool rig_is_missing(void);
+/* With CI=true it fails the test instead. */
+void rig_skip(const char *reason);
 /* Reloads, and returns when the old worker has begun to shut down. */
 void rig_reload(void);
 /* Whether the error log has gained this text since the last call. */

@@ -286,6 +286,10 @@ static void test_reload(void)
  * standstill. */
 static void test_download_needs_no_timer(const Way *way)
 {
+    if (!rig.unpaced) {
+        rig_skip("/proc/sys is read-only");
+        return;
+    }
     g_autoptr(Exchange) exchange = exchange_hold(
         way->listener, by(way, request_new("GET", "/http/4000000"), -1), PHASE_DOWNLOAD);
     settle();
@@ -304,7 +308,7 @@ static void test_ports_are_reused(void)
 {
     FILE *range = fopen("/proc/sys/net/ipv4/ip_local_port_range", "we");
     if (!range) {
-        g_test_skip("/proc/sys is read-only");
+        rig_skip("/proc/sys is read-only");
         return;
     }
     fputs("20000 20199", range);
