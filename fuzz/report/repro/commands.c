@@ -1,0 +1,169 @@
+/* One writer for each kind of step that a shell can take. */
+#include "fuzz/report/repro/commands.h"
+
+#include "fuzz/report/escape.h"
+#include "fuzz/report/repro/config_copy.h"
+#include "model/state.h"
+
+enum { STEP_LIMIT = 60, LONGEST_WAIT_MILLISECONDS = 600000 };
+
+#define STARTED "start worker process "
+#define EXITED "exited (with|on)"
+
+typedef struct {
+    const Target *target;
+    State state; /* before the step */
+    GString *lines;
+} Writer;
+
+/* Returns false if this step needs more after all. */
+typedef bool (*StepWriter)(Writer *writer, const Step *step);
+
+static void write_repeated(Writer *writer, guint times, const char *command)
+{
+    if (times > 1)
+        g_string_append_printf(writer->lines, "for _ in $(seq %u); do %s; done\n", times, command);
+    else
+        g_string_append_printf(writer->lines, "%s\n", command);
+}
+
+/* `sign` is what the log says when the signal has had its effect. */
+static void write_signal(Writer *writer, const Step *step, const char *name, const char *pid,
+                         const char *sign)
+{
+    g_autofree char *command = step->nowait
+                                   ? g_strdup_printf("kill -s %s \"%s\"", name, pid)
+                                   : g_strdup_printf("signal %s \"%s\" '%s'", name, pid, sign);
+    write_repeated(writer, step->times, command);
+}
+
+static const Config *find_config(const Writer *writer, const char *name, guint *index)
+{
+    const Config *config = target_config(writer->target, name);
+    return config && g_ptr_array_find(writer->target->configs, config, index) ? config : NULL;
+}
+
+static bool write_config(Writer *writer, const char *name, Breakage broken)
+{
+    /* No machine maps 900 TB, and nothing can be bound below /dev/null. */
+    static const char *const mistakes[] = {
+        [BROKEN_ZONE] = "upstream too_large { zone too_large 900000000m; server 127.0.0.1; }",
+        [BROKEN_BIND] = "server { listen unix:/dev/null/socket; }",
+    };
+    guint index = 0;
+    const Config *config = find_config(writer, name, &index);
+    if (!config || (mistakes[broken] && !config->has_http))
+        return false;
+    if (mistakes[broken])
+        g_string_append_printf(writer->lines, "sed 's|^" CONFIG_COPY_SLOT "$|%s|' %u.conf",
+                               mistakes[broken], index);
+    else if (broken == BROKEN_SYNTAX)
+        g_string_append_printf(writer->lines, "{ cat %u.conf; echo 'no_such_directive;'; }", index);
+    else
+        g_string_append_printf(writer->lines, "cat %u.conf", index);
+    g_string_append(writer->lines, " >\"$conf\"\n");
+    return true;
+}
+
+static bool write_request(Writer *writer, const Step *step)
+{
+    const Config *config = target_config(writer->target, writer->state.master.conf);
+    g_autofree char *command = config ? repro_request(writer->target, config, step->request) : NULL;
+    if (command)
+        write_repeated(writer, step->times, command);
+    return command != NULL;
+}
+
+static bool write_hup(Writer *writer, const Step *step)
+{
+    if (!write_config(writer, step->conf, step->broken))
+        return false;
+    write_signal(writer, step, "HUP", "$(master)", step->broken ? "emerg|alert" : EXITED);
+    return true;
+}
+
+static bool write_kill(Writer *writer, const Step *step)
+{
+    const Config *config = target_config(writer->target, writer->state.master.conf);
+    if (!config)
+        return false;
+    g_autofree char *pid =
+        g_strdup_printf("$(pgrep -P \"$(master)\" -f 'worker process *$' | sed -n %up)",
+                        step->worker % MAX(config->workers, 1) + 1);
+    write_signal(writer, step, "KILL", pid, STARTED);
+    return true;
+}
+
+static bool write_usr2(Writer *writer, const Step *step)
+{
+    if (!write_config(writer, writer->state.master.conf, BROKEN_NONE))
+        return false;
+    if (writer->target->options->upgrade_to) {
+        g_autofree char *binary = escape_shell(writer->target->options->upgrade_to);
+        g_string_append_printf(writer->lines, "ln -sf %s nginx.bin\n", binary);
+    }
+    write_signal(writer, step, "USR2", "$(master)", STARTED);
+    return true;
+}
+
+static bool write_winch(Writer *writer, const Step *step)
+{
+    write_signal(writer, step, "WINCH", "$(cat logs/nginx.pid.oldbin)", EXITED);
+    return true;
+}
+
+static bool write_commit(Writer *writer, const Step *step)
+{
+    write_signal(writer, step, "QUIT", "$(cat logs/nginx.pid.oldbin)", ": exit$");
+    return true;
+}
+
+static bool write_rollback(Writer *writer, const Step *step)
+{
+    if (writer->state.upgrade == UPGRADE_WINCHED)
+        write_signal(writer, step, "HUP", "$(cat logs/nginx.pid.oldbin)", STARTED);
+    write_signal(writer, step, "QUIT", "$(master)", "new binary process");
+    return true;
+}
+
+static bool write_reopen(Writer *writer, const Step *step)
+{
+    g_string_append(writer->lines,
+                    "for log in logs/*.log; do mv \"$log\" \"$log.$(date +%s%N)\"; done\n");
+    write_signal(writer, step, "USR1", "$(master)", "reopening logs");
+    return true;
+}
+
+static bool write_wait(Writer *writer, const Step *step)
+{
+    g_string_append_printf(writer->lines, "sleep %" G_GINT64_FORMAT ".%03d\n",
+                           step->milliseconds / 1000, (int)(step->milliseconds % 1000));
+    return step->milliseconds <= LONGEST_WAIT_MILLISECONDS;
+}
+
+char *repro_commands(const Target *target, const Sequence *sequence)
+{
+    static const StepWriter writers[STEP_KIND_COUNT] = {
+        [STEP_REQUEST] = write_request,   [STEP_HUP] = write_hup,
+        [STEP_KILL] = write_kill,         [STEP_USR2] = write_usr2,
+        [STEP_WINCH] = write_winch,       [STEP_COMMIT] = write_commit,
+        [STEP_ROLLBACK] = write_rollback, [STEP_REOPEN] = write_reopen,
+        [STEP_WAIT] = write_wait,
+    };
+    if (sequence_length(sequence) > STEP_LIMIT)
+        return NULL;
+    g_autoptr(GString) lines = g_string_new(NULL);
+    Writer writer = {.target = target, .lines = lines};
+    state_init(&writer.state, sequence);
+    for (guint i = 0; i < sequence_length(sequence); i++) {
+        const Step *step = sequence_step(sequence, i);
+        if (!state_allows(&writer.state, step))
+            continue;
+        g_autofree char *text = step_print(step);
+        g_string_append_printf(lines, "# step: %s\n", text);
+        if (step->at || !writers[step->kind] || !writers[step->kind](&writer, step))
+            return NULL;
+        state_apply(&writer.state, step);
+    }
+    return g_string_free(g_steal_pointer(&lines), FALSE);
+}

@@ -1,0 +1,173 @@
+/* Rewriting a config for repro.sh. Only the directives that matter are touched, and the rest stays
+ * as the user wrote it, since people will read it. */
+#include "fuzz/report/repro/config_copy.h"
+
+#include "prober/host/files.h"
+
+#include <glob.h>
+#include <string.h>
+
+enum { BYTE_LIMIT = 256 << 10, DEPTH_LIMIT = 16, SHORT_FILE_BYTES = 600 };
+
+#define QUOTED "\"(?:\\\\.|[^\"\\\\\\n])*\"|'(?:\\\\.|[^'\\\\\\n])*'"
+#define WORD "(?:" QUOTED "|(?:\\$\\{\\w+\\}|[^\\s;{}])+)"
+#define STATEMENT_START "(?:^|(?<=[;{}]))[ \\t]*\\K"
+
+/* Skips comments and strings. Gives a directive's name, its first argument, and the rest. */
+static const char statement[] =
+    "(?:(?<![^\\s;{}])#.*|(?<![^\\s;{}(])(?:" QUOTED "))(*SKIP)(*FAIL)|" STATEMENT_START
+    "(?:(http)\\s*\\{|(\\w+)\\s+(" WORD ")((?:\\s+(?:#.*|" WORD "))*\\s*);)";
+
+/* The script sets these itself. */
+static const char replaced[] =
+    "^(pid|daemon|master_process|user|lock_file|working_directory|error_log|worker_processes|"
+    "(client_body|proxy|fastcgi|uwsgi|scgi)_temp_path)$";
+/* Their first argument is written to. */
+static const char written[] = "^(access_log|\\w+_(temp|cache|client)_path)$";
+
+typedef struct {
+    const Target *target;
+    GRegex *statement;
+    char *folder; /* of the main file, where relative includes start */
+    guint depth;
+    guint edits;
+    bool failed;
+} Copier;
+
+static char *copy_file(Copier *copier, const char *path);
+
+char *config_copy_path(const char *path)
+{
+    g_autofree char *base = g_path_get_basename(path);
+    g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
+    return g_strdup_printf("logs/%04x-%.40s", g_str_hash(path) & 0xffff, base);
+}
+
+/* Left to their defaults, these would be the folders and the log of the installed nginx. */
+static void append_http(const Copier *copier, GString *text)
+{
+    static const char *const modules[] = {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"};
+    const char *arguments = copier->target->binary.configure_arguments;
+    g_string_append(text, "http {\n" CONFIG_COPY_SLOT "\n    access_log logs/access.log;");
+    for (guint i = 0; i < G_N_ELEMENTS(modules); i++) {
+        g_autofree char *without = g_strdup_printf("--without-http_%s_module", modules[i]);
+        if (!arguments || !strstr(arguments, without))
+            g_string_append_printf(text, "\n    %s_temp_path logs/%s;", modules[i], modules[i]);
+    }
+}
+
+/* A long file that needs no change, such as mime.types, stays an include. */
+static void append_included(Copier *copier, const char *path, GString *text)
+{
+    const guint edits = copier->edits;
+    g_autofree char *included = copy_file(copier, path);
+    if (included && copier->edits == edits && strlen(included) > SHORT_FILE_BYTES &&
+        !strpbrk(path, "\"\\*?["))
+        g_string_append_printf(text, "include \"%s\";\n", path);
+    else if (included)
+        g_string_append_printf(text, "%s\n", included);
+}
+
+static void append_include(Copier *copier, const char *name, GString *text)
+{
+    g_autofree char *pattern =
+        g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(copier->folder, name, NULL);
+    glob_t found = {0};
+    if (!strpbrk(name, "*?["))
+        append_included(copier, pattern, text);
+    else if (glob(pattern, 0, NULL, &found) == 0)
+        for (gsize i = 0; i < found.gl_pathc && !copier->failed; i++)
+            append_included(copier, found.gl_pathv[i], text);
+    globfree(&found);
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW | G_REGEX_MULTILINE, 0);
+}
+
+/* Returns false if the directive needs no change. */
+static bool append_directive(Copier *copier, const GMatchInfo *match, GString *text)
+{
+    g_autofree char *name = g_match_info_fetch(match, 2);
+    g_autofree char *word = g_match_info_fetch(match, 3);
+    g_autofree char *rest = g_match_info_fetch(match, 4);
+    const bool quoted = strlen(word) > 1 && (*word == '"' || *word == '\'');
+    g_autofree char *first = quoted ? g_strndup(word + 1, strlen(word) - 2) : g_strdup(word);
+    const bool socket = g_str_equal(name, "listen") && g_str_has_prefix(first, "unix:");
+
+    if (g_str_equal(name, "include")) {
+        append_include(copier, first, text);
+    } else if (socket ||
+               (matches(written, name) && !matches(replaced, name) && !g_str_equal(first, "off"))) {
+        g_autofree char *path = config_copy_path(first + (socket ? strlen("unix:") : 0));
+        g_string_append_printf(text, "%s %s%s%s;", name, socket ? "unix:" : "", path, rest);
+    } else {
+        copier->edits += g_str_equal(name, "dav_methods") || g_str_has_suffix(name, "_store");
+        return matches(replaced, name);
+    }
+    return true;
+}
+
+static gboolean rewrite(const GMatchInfo *match, GString *text, gpointer data)
+{
+    Copier *copier = data;
+    g_autofree char *whole = g_match_info_fetch(match, 0);
+    g_autofree char *block = g_match_info_fetch(match, 1);
+    if (*block)
+        append_http(copier, text);
+    if (*block || append_directive(copier, match, text))
+        copier->edits++;
+    else
+        g_string_append(text, whole);
+    copier->failed |= text->len > BYTE_LIMIT;
+    return copier->failed;
+}
+
+static char *copy_file(Copier *copier, const char *path)
+{
+    gsize length = 0;
+    g_autofree char *text = file_read_text(path, BYTE_LIMIT, &length, NULL);
+    char *copy = NULL;
+    if (text && copier->depth++ < DEPTH_LIMIT)
+        copy = g_regex_replace_eval(copier->statement, text, -1, 0, 0, rewrite, copier, NULL);
+    copier->depth -= text != NULL;
+    copier->failed |= !copy;
+    return copy;
+}
+
+/* Drops comment lines, blank lines and carriage returns. */
+static void append_lines(GString *copy, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (GStrv line = lines; *line; line++) {
+        const char *start = g_strchomp(*line) + strspn(*line, " \t");
+        if (*start && (*start != '#' || g_str_equal(*line, CONFIG_COPY_SLOT)))
+            g_string_append_printf(copy, "%s\n", *line);
+    }
+}
+
+char *config_copy(const Target *target, const Config *config, const char *path)
+{
+    g_autoptr(GRegex) regex = g_regex_new(statement, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    Copier copier = {target, regex, .folder = folder};
+    g_autofree char *text = copy_file(&copier, path);
+    if (copier.failed)
+        return NULL;
+
+    GString *copy = g_string_new("pid logs/nginx.pid;\nerror_log logs/error.log notice;\n");
+    g_string_append_printf(copy, "worker_processes %u;\n", config->workers);
+    for (GStrv module = target->options->modules; module && *module; module++) {
+        g_autofree char *name = g_path_get_basename(*module);
+        if (!strstr(text, name))
+            g_string_append_printf(copy, "load_module \"%s\";\n", *module);
+    }
+    append_lines(copy, text);
+    return g_string_free(copy, FALSE);
+}
+
+bool config_copy_stores_files(const char *text)
+{
+    return matches(STATEMENT_START "(dav_methods|\\w+_store)\\s+(?!off\\b)", text);
+}

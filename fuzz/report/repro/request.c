@@ -1,0 +1,109 @@
+/* A request as a call of curl. */
+#include "fuzz/report/escape.h"
+#include "fuzz/report/repro/commands.h"
+#include "fuzz/report/repro/config_copy.h"
+
+#include <netdb.h>
+#include <string.h>
+#include <sys/un.h>
+
+static void append_word(GString *line, const char *flag, const char *value)
+{
+    g_autofree char *word = escape_shell(value);
+    g_string_append_printf(line, "%s %s", flag, word);
+}
+
+static void append_body_source(GString *line, const Request *request)
+{
+    if (request->data) {
+        gsize size = 0;
+        const guchar *bytes = g_bytes_get_data(request->data, &size);
+        g_string_append(line, "printf '");
+        for (gsize i = 0; i < size; i++)
+            g_string_append_printf(line, g_ascii_isalnum(bytes[i]) ? "%c" : "\\%03o", bytes[i]);
+        g_string_append(line, "' | ");
+    } else if (request->body >= 0) {
+        g_string_append_printf(line, "head -c %" G_GINT64_FORMAT " /dev/zero | tr '\\0' x | ",
+                               request->body);
+    }
+}
+
+/* curl connects to the listener itself, whatever host the request names. */
+static bool append_address(GString *line, const Listener *listener)
+{
+    const Address *address = &listener->address;
+    if (address->storage.ss_family == AF_UNIX) {
+        g_autofree char *path = config_copy_path(listener->name + strlen("unix:"));
+        append_word(line, " --unix-socket", path);
+        return true;
+    }
+    char host[NI_MAXHOST];
+    char port[NI_MAXSERV];
+    if (getnameinfo((const struct sockaddr *)&address->storage, address->length, host, sizeof host,
+                    port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return false;
+    g_autofree char *place =
+        g_strdup_printf(strchr(host, ':') ? "::[%s]:%s" : "::%s:%s", host, port);
+    append_word(line, " --connect-to", place);
+    return true;
+}
+
+static const char *protocol_flag(const Listener *listener, Proto proto)
+{
+    if (proto == PROTO_H2 || (proto == PROTO_DEFAULT && !listener->http1))
+        return listener->tls ? " --http2" : " --http2-prior-knowledge";
+    if (proto == PROTO_HTTP10)
+        return " --http1.0";
+    return listener->tls ? " --http1.1" : "";
+}
+
+static void append_url(GString *line, const Listener *listener, const Request *request)
+{
+    const char *host = request->host ? request->host : listener->default_host;
+    const bool plain_host = host && g_regex_match_simple("^[\\w.-]+\\z", host, G_REGEX_RAW, 0);
+    const bool plain_path = g_regex_match_simple("^/[!$-~]*\\z", request->path, G_REGEX_RAW, 0);
+    g_autofree char *header = g_strconcat("Host: ", host, NULL);
+    g_autofree char *url =
+        g_strconcat(listener->tls ? "https://" : "http://", plain_host ? host : "localhost",
+                    plain_path ? request->path : "/", NULL);
+    if (host && !plain_host)
+        append_word(line, " -H", header);
+    if (!plain_path)
+        append_word(line, " --request-target", request->path);
+    append_word(line, "", url);
+}
+
+/* A script has no built-in upstream to answer. */
+static bool needs_upstream(const Target *target, const Request *request)
+{
+    const int index = target_route(target, request);
+    return index >= 0 && ((const Route *)target->surface->routes->pdata[index])->proxied;
+}
+
+char *repro_request(const Target *target, const Config *config, const Request *request)
+{
+    const Listener *listener = config_listener(config, request);
+    if (!listener || listener->speaks != SPEAKS_HTTP || request->malformed != MALFORMED_NONE ||
+        needs_upstream(target, request))
+        return NULL;
+    g_autoptr(GString) line = g_string_new(NULL);
+    append_body_source(line, request);
+    const bool has_body = line->len > 0;
+    g_string_append_printf(line, "request%s%s%s", protocol_flag(listener, request->proto),
+                           listener->proxy_protocol ? " --haproxy-protocol" : "",
+                           has_body ? " --data-binary @-" : "");
+    if (g_str_equal(request->method, "HEAD") && !has_body)
+        g_string_append(line, " --head");
+    else if (!g_str_equal(request->method, has_body ? "POST" : "GET"))
+        append_word(line, " -X", request->method);
+    for (guint i = 0; i < request->headers->len; i++) {
+        const char *header = request->headers->pdata[i];
+        if (*header == '@') /* curl would send the file of that name */
+            return NULL;
+        append_word(line, " -H", header);
+    }
+    if (!append_address(line, listener))
+        return NULL;
+    append_url(line, listener, request);
+    return g_string_free(g_steal_pointer(&line), FALSE);
+}
