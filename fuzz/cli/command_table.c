@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* A command that is not linked in has no entry point, which options_parse() reports. */
+/* A command that is not linked in has no entry point, which main() reports. */
 #pragma weak command_run
 #pragma weak command_replay
 #pragma weak command_shrink

@@ -201,10 +201,6 @@ static Options *parse_for(const Command *command, const char *const *arguments, 
     }
     if (target_file && !target_options_load(target, target_file, error))
         return NULL;
-    if (!command->main) {
-        fail(error, ERROR_INPUT, "this build lacks the command \"%s\"", command->name);
-        return NULL;
-    }
     return g_steal_pointer(&options);
 }
 

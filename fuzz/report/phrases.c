@@ -110,9 +110,24 @@ char *phrase_replay_command(const char *out, const Finding *finding)
     return g_strconcat("ngxfuzz replay ", word, NULL);
 }
 
+/* What a known list would read as a comment or a separator, or not at all, becomes a wildcard. */
+static char *pattern_for(const char *signature)
+{
+    g_autofree char *shown = escape_line(signature);
+    char *pattern = g_strdup(signature);
+    const bool printable = g_str_equal(shown, signature);
+    for (char *byte = pattern; *byte; byte++) {
+        const bool ends_field = *byte == ' ' && (!byte[1] || strchr("#|", byte[1]));
+        if (ends_field || (!printable && !g_ascii_isprint(*byte)))
+            *byte = '*';
+    }
+    return pattern;
+}
+
 char *phrase_accept_command(const Finding *finding)
 {
-    g_autofree char *word = escape_shell(finding->failure.signature);
+    g_autofree char *pattern = pattern_for(finding->failure.signature);
+    g_autofree char *word = escape_shell(pattern);
     /* Some shells' echo gives a meaning to backslashes. */
     return g_strdup_printf("%s %s >> known.txt", strchr(word, '\\') ? "printf '%s\\n'" : "echo",
                            word);

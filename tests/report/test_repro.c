@@ -1,0 +1,149 @@
+/* repro.sh, run against the installed nginx. */
+#include "fuzz/report/results.h"
+#include "tests/report/fixtures.h"
+
+#include <string.h>
+
+#define NCHAN "/usr/lib/nginx/modules/ngx_nchan_module.so"
+
+/* Writes repro.sh for the steps on this config, and says whether there is one. */
+static bool write_script(const char *config, const char *steps, bool leak)
+{
+    write_file("nginx.conf", config);
+    g_autoptr(TargetOptions) options = target_options_new();
+    options->conf = g_canonicalize_filename("nginx.conf", NULL);
+    options->prefix = g_get_current_dir();
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Target) target = target_prepare(options, &error);
+    g_assert_no_error(error);
+
+    g_autoptr(Finding) finding = make_finding(ORACLE_C2, "C2:a:b", steps);
+    g_strlcpy(finding->failure.message, NASTY, MESSAGE_SIZE);
+    if (leak)
+        finding->failure.series = (Series){1, "bytes", "reload", .per_event = 8};
+    g_autofree char *script = repro_script(target, finding);
+    if (script) {
+        g_assert_null(strchr(script, '\033'));
+        write_file("repro.sh", script);
+    }
+    return script != NULL;
+}
+
+/* The script must leave nothing behind, here or in the temporary folder. */
+static char *run_script(void)
+{
+    g_auto(Ran) before = shell("chmod 755 .; mkdir -p tmp; find . | sort");
+    g_auto(Ran) ran = shell("TMPDIR=$PWD/tmp ROUNDS=1 sh repro.sh 2>&1");
+    g_auto(Ran) after = shell("find . | sort");
+    g_test_message("%s", ran.out);
+    g_assert_cmpint(ran.status, ==, 0);
+    g_assert_cmpstr(before.out, ==, after.out);
+    return g_steal_pointer(&ran.out);
+}
+
+/* Without a namespace the script would listen on the host. */
+static bool can_run(void)
+{
+    g_autoptr(GError) error = NULL;
+    if (sandbox_available(&error))
+        return have_program("curl") && have_program("ip") && have_program("pgrep");
+    g_test_skip(error->message);
+    return false;
+}
+
+static void test_nchan_crash(void)
+{
+    static const char config[] = "load_module " NCHAN ";\nevents {}\n"
+                                 "http { server { listen 127.0.0.1:8080; return 204; } }\n";
+    if (!g_file_test(NCHAN, G_FILE_TEST_EXISTS)) {
+        g_test_skip("libnginx-mod-nchan is not installed");
+        return;
+    }
+    if (!can_run())
+        return;
+    g_assert_true(write_script(config, "hup broken\nkill\n", false));
+    g_autofree char *crashed = run_script();
+    assert_contains(crashed, "exited on signal 11");
+
+    g_assert_true(write_script(config, "kill\n", false));
+    g_autofree char *control = run_script();
+    assert_contains(control, "exited on signal 9");
+    g_assert_null(strstr(control, "signal 11"));
+}
+
+/* Every path that this config writes to is in the test's folder, where a write would be seen. */
+static char *make_site(void)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autoptr(GString) server = g_string_new(
+        "server { listen 127.0.0.1:8080; listen unix:HERE/site.sock; access_log\n 'HERE/a.log';\n"
+        "  location / { if ($http_x = \"'$(touch pwned)\") { return 202; } root html; }\n"
+        "  location /text { return 200 \"; pid x; \033[2J\"; } location /app { proxy_pass "
+        "http://127.0.0.1:9000; } }\n");
+    GString *config = g_string_new("daemon off; pid HERE/nginx.pid; error_log HERE/error.log;\n"
+                                   "worker_processes 2; events {} # it's a comment\n"
+                                   "http { proxy_cache_path HERE/cache keys_zone=cache:1m;\n"
+                                   "  client_body_temp_path HERE/body; include *.site; }\n");
+    g_string_replace(server, "HERE", here, 0);
+    g_string_replace(config, "HERE", here, 0);
+    write_file("a.site", server->str);
+    g_auto(Ran) site = shell("mkdir html && echo hello >html/index.html");
+    return g_string_free(config, FALSE);
+}
+
+static void test_every_step(void)
+{
+    if (!can_run())
+        return;
+    g_autofree char *config = make_site();
+    g_assert_true(write_script(config,
+                               "request GET /\nrequest GET / header=\"X: '$(touch pwned)\"\n"
+                               "request POST /text body=20000\nhup times=2\nhup broken=zone\n"
+                               "hup broken=bind\nusr2\nwinch\nrollback\nusr2\ncommit\nreopen\n"
+                               "wait 0.1\nkill worker=1\nrequest HEAD /absent\n",
+                               false));
+    g_autofree char *output = run_script();
+    assert_contains(output, "200\n202\n200\n404\n--- 3 severe lines");
+    assert_contains(output, "mmap(");
+    assert_contains(output, "bind()");
+    assert_contains(output, "exited on signal 9");
+
+    if (!have_program("shellcheck"))
+        return;
+    g_auto(Ran) lint = shell("shellcheck repro.sh");
+    g_assert_cmpstr(lint.out, ==, "");
+}
+
+static void test_leak(void)
+{
+    if (!can_run() || !have_program("shellcheck"))
+        return;
+    g_assert_true(
+        write_script("events {}\nhttp { server { listen 127.0.0.1:8080; } }", "hup\n", true));
+    g_autofree char *output = run_script();
+    assert_contains(strstr(output, "--- at the end"), "descriptors: nginx: worker process");
+    g_auto(Ran) lint = shell("shellcheck repro.sh");
+    g_assert_cmpstr(lint.out, ==, "");
+}
+
+static void test_steps_that_need_more(void)
+{
+    static const char *const steps[] = {"clock +5\n", "kill at=ngx_palloc\n", "request GET /app\n"};
+    if (!can_run())
+        return;
+    g_autofree char *config = make_site();
+    for (guint i = 0; i < G_N_ELEMENTS(steps); i++)
+        g_assert_false(write_script(config, steps[i], false));
+    g_assert_false(write_script("events {}\nhttp { server { listen 8080; dav_methods PUT; } }",
+                                "request PUT /a body=1\n", false));
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    add_test("/repro/nchan-crash", test_nchan_crash);
+    add_test("/repro/every-step", test_every_step);
+    add_test("/repro/leak", test_leak);
+    add_test("/repro/steps-that-need-more", test_steps_that_need_more);
+    return g_test_run();
+}
