@@ -62,7 +62,7 @@ char *read_file(const char *path)
 
 void write_file(const char *path, const char *text)
 {
-    g_assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    g_assert_true(g_file_set_contents(path, text, -1, NULL));
 }
 
 void assert_contains(const char *text, const char *part)

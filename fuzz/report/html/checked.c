@@ -66,7 +66,12 @@ static void append_oracles(GString *page, const Summary *summary)
         append_number(page, "wide", tally->inconclusive);
         g_string_append(page, "</tr>\n");
     }
-    g_string_append(page, "</table></section>\n");
+    g_string_append(page, "</table>\n");
+    for (OracleId oracle = 0; oracle < ORACLE_COUNT; oracle++)
+        if (summary->unavailable[oracle])
+            append_markup(page, "<p class=\"narrow faint\"><code>%s</code>: %s</p>\n",
+                          oracle_name(oracle), summary->unavailable[oracle]);
+    g_string_append(page, "</section>\n");
 }
 
 static Standing file_standing(const Summary *summary, const ReplayedFile *file)
