@@ -232,15 +232,16 @@ Options *options_parse(int argc, const char *const *argv, const Command **comman
     const Command *named = command_find(words, &used, &unknown);
     const Command *printer = help_printer(words[0]);
     const char *const topic[] = {named ? named->name : NULL, NULL};
+    const char *const *arguments = named ? words + used : words;
 
-    if (asks_for(named, words, "--help", "-h"))
+    if (asks_for(named, arguments, "--help", "-h"))
         return parse_for(*command = help_printer("--help"), topic, error);
-    if (asks_for(named, words, "--version", "-V"))
+    if (asks_for(named, arguments, "--version", "-V"))
         printer = help_printer("--version");
     if (printer)
         return parse_for(*command = printer, &topic[1], error);
     if (named)
-        return parse_for(*command = named, words + used, error);
+        return parse_for(*command = named, arguments, error);
     if (is_flag(words[0]))
         fail(error, ERROR_INPUT, "a command must come before \"%s\"; see \"ngxfuzz --help\"",
              words[0]);

@@ -59,7 +59,7 @@ static char *printf_word(const char *text)
 {
     GString *word = g_string_new("\"$(printf '");
     for (const char *byte = text; *byte; byte++) {
-        if (g_ascii_isprint(*byte) && !strchr("%\\'", *byte) && (byte > text || *byte != '-'))
+        if (g_ascii_isprint(*byte) && !strchr("%\\'$`", *byte) && (byte > text || *byte != '-'))
             g_string_append_c(word, *byte);
         else
             g_string_append_printf(word, "\\%03o", (guchar)*byte);

@@ -77,7 +77,7 @@ static char *make_site(void)
     g_autofree char *here = g_get_current_dir();
     g_autoptr(GString) server = g_string_new(
         "server { listen 127.0.0.1:8080; listen unix:HERE/site.sock; access_log\n 'HERE/a.log';\n"
-        "  location / { if ($http_x = \"'$(touch pwned)\") { return 202; } root html; }\n"
+        "  location / { if ($http_x = \"'`touch pwned`\") { return 202; } root html; }\n"
         "  location /text { return 200 \"; pid x; \033[2J\"; } location /app { proxy_pass "
         "http://127.0.0.1:9000; } }\n");
     GString *config = g_string_new("daemon off; pid HERE/nginx.pid; error_log HERE/error.log;\n"
@@ -97,13 +97,13 @@ static void test_every_step(void)
         return;
     g_autofree char *config = make_site();
     g_assert_true(write_script(config,
-                               "request GET /\nrequest GET / header=\"X: '$(touch pwned)\"\n"
+                               "request GET /\nrequest GET / header=\"X: '`touch pwned`\"\n"
                                "request POST /text body=20000\nhup times=2\nhup broken=zone\n"
                                "hup broken=bind\nusr2\nwinch\nrollback\nusr2\ncommit\nreopen\n"
                                "wait 0.1\nkill worker=1\nrequest HEAD /absent\n",
                                false));
     g_autofree char *output = run_script();
-    assert_contains(output, "200\n202\n200\n404\n--- 3 severe lines");
+    assert_contains(output, "200\n202\n200\n404\n--- severe lines in the error log: 3\n");
     assert_contains(output, "mmap(");
     assert_contains(output, "bind()");
     assert_contains(output, "exited on signal 9");

@@ -14,7 +14,8 @@ static const char isolation[] =
     "if [ \"${1:-}\" = inside ]; then\n"
     "    ip link set lo up && ip route add local 0.0.0.0/0 dev lo || exit 2\n"
     "else\n"
-    "    [ \"$(id -u)\" = 0 ] && set -- -n || set -- -n --map-current-user --keep-caps\n"
+    "    set -- --net\n"
+    "    [ \"$(id -u)\" = 0 ] || set -- --net --map-current-user --keep-caps\n"
     "    [ -f \"$0\" ] && unshare \"$@\" ip link set lo up && exec unshare \"$@\" sh \"$0\" "
     "inside\n";
 
@@ -53,9 +54,9 @@ static const char *const functions[][2] = {
 };
 
 static const char evidence[] =
-    "\necho \"--- $(logged 'emerg|alert|crit') severe lines in the error log:\"\n"
-    "cat logs/error.log* | grep -E 'emerg|alert|crit|Sanitizer|runtime error' | head -n 20 | "
-    "cat -v\n";
+    "\nsevere='emerg|alert|crit|Sanitizer|runtime error'\n"
+    "echo \"--- severe lines in the error log: $(logged \"$severe\")\"\n"
+    "cat logs/error.log* | grep -E \"$severe\" | sort -s -k 1,2 | head -n 12 | cat -v\n";
 
 static void append_comment(GString *script, const char *lead, const char *text)
 {
@@ -80,6 +81,7 @@ static void append_opening(GString *script, const Target *target, const Finding 
     g_autofree char *binary = escape_shell(target->binary.path);
     g_autofree char *release = g_strjoin(" ", target->binary.product, target->binary.version, NULL);
     g_string_append(script, "#!/bin/sh\n");
+    g_string_append(script, "# shellcheck disable=SC2016 # requests are meant literally\n");
     append_comment(script, "Shows: ", finding->failure.message);
     append_comment(script, "Seen on ", release);
     for (guint i = 0; i < target->stand_ins->len; i++)
@@ -158,12 +160,13 @@ static void append_start(GString *script, const Target *target)
         g_string_append_printf(script, " %s", word);
     }
     const bool has_e = strverscmp(target->binary.version, "1.19.5") >= 0;
-    g_string_append_printf(script,
-                           " \"$dir/nginx.bin\" -p \"$dir/\" -c \"$conf\"%s \\\n"
-                           "    -g \"env MALLOC_PERTURB_; user nobody $(id -gn nobody);\" "
-                           "2>>logs/error.log ||\n    { cat -v logs/error.log; exit 2; }\n"
-                           "await 'start worker process ' 0\ngroup=$(master) || exit 2\n\n",
-                           has_e ? " -e logs/error.log" : "");
+    g_string_append_printf(
+        script,
+        " \"$dir/nginx.bin\" -p \"$dir/\" -c \"$conf\"%s \\\n"
+        "    -g \"env MALLOC_PERTURB_; user nobody $(id -gn nobody);\" "
+        "2>>logs/error.log.stderr ||\n    { cat -v logs/error.log.stderr; exit 2; }\n"
+        "await 'start worker process ' 0\ngroup=$(master) || exit 2\n\n",
+        has_e ? " -e logs/error.log" : "");
 }
 
 static bool ends_quiet(const Sequence *sequence)
