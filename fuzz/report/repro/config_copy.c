@@ -10,13 +10,14 @@
 enum { BYTE_LIMIT = 256 << 10, DEPTH_LIMIT = 16, SHORT_FILE_BYTES = 600 };
 
 #define QUOTED "\"(?:\\\\.|[^\"\\\\\\n])*\"|'(?:\\\\.|[^'\\\\\\n])*'"
-#define WORD "(?:" QUOTED "|(?:\\$\\{\\w+\\}|[^\\s;{}])+)"
+#define WORD "(?>" QUOTED "|(?:\\$\\{\\w+\\}|[^\\s;{}])+)"
 #define STATEMENT_START "(?:^|(?<=[;{}]))[ \\t]*\\K"
+#define DIRECTIVE "[\"']?(\\w+)[\"']?\\s+(" WORD ")((?:\\s+(?>#.*|" WORD "))*\\s*);"
+#define COMMENT_OR_STRING "(?<![^\\s;{}])#.*|(?<![^\\s;{}(])(?:" QUOTED ")"
 
-/* Skips comments and strings. Gives a directive's name, its first argument, and the rest. */
+/* Gives "http" for that block, or else a directive's name, its first argument, and the rest. */
 static const char statement[] =
-    "(?:(?<![^\\s;{}])#.*|(?<![^\\s;{}(])(?:" QUOTED "))(*SKIP)(*FAIL)|" STATEMENT_START
-    "(?:(http)\\s*\\{|(\\w+)\\s+(" WORD ")((?:\\s+(?:#.*|" WORD "))*\\s*);)";
+    STATEMENT_START "(?:(http)\\s*\\{|" DIRECTIVE ")|(?:" COMMENT_OR_STRING ")(*SKIP)(*FAIL)";
 
 /* The script sets these itself. */
 static const char replaced[] =
@@ -24,6 +25,9 @@ static const char replaced[] =
     "(client_body|proxy|fastcgi|uwsgi|scgi)_temp_path)$";
 /* Their first argument is written to. */
 static const char written[] = "^(access_log|\\w+_(temp|cache|client)_path)$";
+
+/* A file with one of these is written out, though they need no change. */
+static const char worth_showing[] = "^(listen|load_module|dav_methods|\\w+_store)$";
 
 typedef struct {
     const Target *target;
@@ -103,7 +107,7 @@ static bool append_directive(Copier *copier, const GMatchInfo *match, GString *t
         g_autofree char *path = config_copy_path(first + (socket ? strlen("unix:") : 0));
         g_string_append_printf(text, "%s %s%s%s;", name, socket ? "unix:" : "", path, rest);
     } else {
-        copier->edits += g_str_equal(name, "dav_methods") || g_str_has_suffix(name, "_store");
+        copier->edits += matches(worth_showing, name);
         return matches(replaced, name);
     }
     return true;
@@ -129,9 +133,9 @@ static char *copy_file(Copier *copier, const char *path)
     gsize length = 0;
     g_autofree char *text = file_read_text(path, BYTE_LIMIT, &length, NULL);
     char *copy = NULL;
-    if (text && copier->depth++ < DEPTH_LIMIT)
+    if (copier->depth++ < DEPTH_LIMIT && text)
         copy = g_regex_replace_eval(copier->statement, text, -1, 0, 0, rewrite, copier, NULL);
-    copier->depth -= text != NULL;
+    copier->depth--;
     copier->failed |= !copy;
     return copy;
 }
@@ -153,7 +157,7 @@ char *config_copy(const Target *target, const Config *config, const char *path)
     g_autofree char *folder = g_path_get_dirname(path);
     Copier copier = {target, regex, .folder = folder};
     g_autofree char *text = copy_file(&copier, path);
-    if (copier.failed)
+    if (copier.failed || (config->has_http && !strstr(text, CONFIG_COPY_SLOT)))
         return NULL;
 
     GString *copy = g_string_new("pid logs/nginx.pid;\nerror_log logs/error.log notice;\n");

@@ -29,12 +29,12 @@ static const char only_isolated[] =
 static const char workplace[] =
     "\ndir=$(mktemp -d) && cd \"$dir\" && chmod 755 . && mkdir logs config || exit 2\n"
     "conf=$dir/config/repro.conf group=\n"
-    "trap '[ -z \"$group\" ] || kill -s KILL -- \"-$group\" 2>/dev/null; rm -rf \"$dir\"' EXIT\n"
+    "master() { cat \"$dir/logs/nginx.pid\"; }\n"
+    "trap '{ kill -s KILL -- \"-${group:-$(master)}\"; } 2>/dev/null; rm -rf \"$dir\"' EXIT\n"
     "trap 'exit 130' HUP INT PIPE TERM\n\n";
 
 static const char waiting[] =
-    "\nmaster() { cat logs/nginx.pid; }\n"
-    "logged() { cat logs/error.log* | grep -Ec \"$1\"; }\n"
+    "\nlogged() { cat logs/error.log* | grep -Ec \"$1\"; }\n"
     "await() { # until the log has PATTERN more than COUNT times, 5 seconds at most\n"
     "    for _ in $(seq 50); do sleep 0.1; [ \"$(logged \"$1\")\" -gt \"$2\" ] && break; done\n"
     "}\n";
@@ -49,7 +49,7 @@ static const char *const functions[][2] = {
      "usage() {\n"
      "    ps -s \"$group\" -o pid=,rss=,vsz=,args= | while read -r pid rss vsz name; do\n"
      "        set -- \"/proc/$pid/fd/\"*\n"
-     "        echo \"$pid: $rss kB resident, $vsz kB mapped, $# descriptors: $name\"\n"
+     "        echo \"$pid: $rss kB resident, $vsz kB mapped, $# descriptors: ${name%% /*}\"\n"
      "    done\n}\n"},
 };
 
