@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     g_autoptr(Options) options = options_parse(argc, (const char *const *)argv, &command, &error);
     if (options && !command->main)
         fail(&error, ERROR_INPUT, "this build lacks the command \"%s\"", command->name);
-    ExitStatus status = !error ? command->main(options, &error) : EXIT_USAGE;
+    ExitStatus status = options && command->main ? command->main(options, &error) : EXIT_USAGE;
 
     if (!error && !terminal_flush(&error))
         status = EXIT_USAGE;

@@ -111,10 +111,9 @@ void append_markup(GString *markup, const char *format, ...)
             char number[G_ASCII_DTOSTR_BUF_SIZE];
             g_ascii_formatd(number, sizeof number, conversion, va_arg(arguments, double));
             g_string_append(markup, number);
-        } else if (g_str_has_prefix(conversion, "%ll")) {
-            g_string_append_printf(markup, conversion, va_arg(arguments, long long));
         } else if (strchr(conversion, 'l')) {
-            g_string_append_printf(markup, conversion, va_arg(arguments, long));
+            const gint64 wide = va_arg(arguments, gint64);
+            g_string_append_printf(markup, conversion, wide);
         } else {
             g_string_append_printf(markup, conversion, va_arg(arguments, int));
         }

@@ -13,5 +13,6 @@ char *escape_lines(const char *text);
 /* One word for a POSIX shell, in printable characters, and quoted only if it has to be. */
 char *escape_shell(const char *text);
 
-/* Like g_string_append_printf(), for HTML, SVG and XML: every argument goes in as text. */
+/* Like g_string_append_printf(), for HTML, SVG and XML: every argument goes in as text. It takes
+ * a plain %s, %c, %f and %g, and integers of 32 and 64 bits. */
 void append_markup(GString *markup, const char *format, ...) G_GNUC_PRINTF(2, 3);
