@@ -241,6 +241,12 @@ static void hang_up(Peer *peer)
     wire_dismiss(&peer->wire);
 }
 
+/* An answer under way needs its next turn even if the queue has just emptied. */
+static guint32 wanted_events(const Peer *peer)
+{
+    return peer->stage == PEER_SENDING ? EPOLLIN | EPOLLOUT : EPOLLIN;
+}
+
 static void advance(Peer *peer)
 {
     Wire *wire = &peer->wire;
@@ -255,7 +261,7 @@ static void advance(Peer *peer)
     if (is_closed(peer) || (wire->datagram && peer->stage == PEER_READING))
         peer_free(peer);
     else
-        wire_watch(wire, EPOLLIN);
+        wire_watch(wire, wanted_events(peer));
 }
 
 static void on_ready(Watch *watch, guint32 events)
