@@ -99,6 +99,7 @@ static void test_early_reply(const Way *way)
 static void settle(void)
 {
     g_autoptr(Exchange) exchange = exchange_run(&rig.plain, request_new("GET", "/hello"));
+    assert_body(exchange->reply, "hello");
     while (net_loop_pump(rig.loop, 0) || net_loop_flush(rig.loop))
         continue;
 }
