@@ -10,6 +10,7 @@ model_sources = files(
   'help.c',
   'kinds.c',
   'mutate.c',
+  'observation.c',
   'order.c',
   'parse.c',
   'parse_step.c',

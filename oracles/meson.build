@@ -1,7 +1,24 @@
 oracle_sources = files(
+  'clock.c',
+  'deaths.c',
+  'drain.c',
+  'expect.c',
+  'generation.c',
+  'growth.c',
+  'leak.c',
+  'likeness.c',
+  'lineage.c',
+  'log.c',
+  'pool.c',
+  'reopen.c',
   'syscalls.c',
   'table.c',
+  'traffic.c',
+  'twin.c',
+  'upgrade.c',
+  'upstream.c',
   'verdict.c',
+  'zones.c',
 )
 
 oracles = declare_dependency(

@@ -1,7 +1,7 @@
 /* The table of oracles. */
 #pragma once
 
-#include "model/verdict.h"
+#include "oracles/expected.h"
 
 /* "C2", "heap". */
 const char *oracle_name(OracleId oracle);
@@ -9,3 +9,11 @@ const char *oracle_name(OracleId oracle);
 const char *oracle_rule(OracleId oracle);
 /* Returns ORACLE_COUNT for an unknown name. */
 OracleId oracle_by_name(const char *name);
+
+typedef void (*VerdictSink)(OracleId oracle, const Verdict *verdict, gpointer data);
+
+/* Runs every oracle that one observation can decide, and gives each verdict to `sink`. Returns
+ * false if the server is past judging further; what follows from that fault is then not reported.
+ */
+bool oracles_judge(const Expected *expected, const Observation *seen, VerdictSink sink,
+                   gpointer data);

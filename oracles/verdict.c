@@ -34,18 +34,23 @@ Verdict verdict_fail(const char *reason, const char *place, const char *format, 
     return verdict;
 }
 
+void verdict_signature(const Verdict *verdict, OracleId oracle, char signature[SIGNATURE_SIZE])
+{
+    g_snprintf(signature, SIGNATURE_SIZE, "%s:%s:%s", oracle_name(oracle), verdict->reason,
+               verdict->place);
+    /* A signature is one printable word, so that a known list can hold it as it is. */
+    for (char *letter = signature; *letter; letter++) {
+        if (!g_ascii_isgraph(*letter) || strchr("#*\"'`", *letter))
+            *letter = '_';
+    }
+}
+
 void verdict_to_failure(const Verdict *verdict, OracleId oracle, guint step, Failure *failure)
 {
     memset(failure, 0, sizeof *failure);
     failure->oracle = oracle;
     failure->step = step;
-    g_snprintf(failure->signature, sizeof failure->signature, "%s:%s:%s", oracle_name(oracle),
-               verdict->reason, verdict->place);
-    /* A signature is one printable word, so that a known list can hold it as it is. */
-    for (char *letter = failure->signature; *letter; letter++) {
-        if (!g_ascii_isgraph(*letter) || strchr("#*\"'`", *letter))
-            *letter = '_';
-    }
+    verdict_signature(verdict, oracle, failure->signature);
     g_strlcpy(failure->message, verdict->message, sizeof failure->message);
     if (verdict->detail)
         g_strlcpy(failure->detail, verdict->detail, sizeof failure->detail);

@@ -10,10 +10,12 @@ typedef enum {
     RULING_INCONCLUSIVE,
 } Ruling;
 
+enum { PLACE_SIZE = 128 };
+
 typedef struct {
     Ruling ruling;
     char reason[48];            /* the signature's middle part */
-    char place[128];            /* its last part: the same across seeds, pids and machines */
+    char place[PLACE_SIZE];     /* its last part: the same across seeds, pids and machines */
     char message[MESSAGE_SIZE]; /* for people */
     const char *detail;         /* more evidence, or NULL; borrowed from what was judged */
     const Stack *stack;         /* likewise */
@@ -25,6 +27,7 @@ Verdict verdict_inconclusive(const char *why);
 Verdict verdict_fail(const char *reason, const char *place, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
+void verdict_signature(const Verdict *verdict, OracleId oracle, char signature[SIGNATURE_SIZE]);
 /* Spells out a failed verdict, with its signature. */
 void verdict_to_failure(const Verdict *verdict, OracleId oracle, guint step, Failure *failure);
 

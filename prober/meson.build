@@ -12,6 +12,7 @@ subdir('host')
 subdir('net')
 subdir('sandbox')
 subdir('server')
+subdir('session')
 subdir('target')
 
 prober_needs = [model, json, openssl, nghttp2, elfutils, zlib, http_parser]

@@ -1,3 +1,25 @@
-agent = shared_module('ngxfuzz-agent', files('files.c'), name_prefix: '',
-                      include_directories: root, gnu_symbol_visibility: 'hidden',
-                      c_args: strict + ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE'])
+agent_sources = files(
+  'barrier.c',
+  'clock.c',
+  'cycle.c',
+  'descriptors.c',
+  'faults.c',
+  'heap.c',
+  'locale.c',
+  'mappings.c',
+  'processes.c',
+  'stack.c',
+  'start.c',
+  'timers.c',
+  'zones.c',
+)
+
+# The agent runs inside nginx, so the instrumentation that CFLAGS may ask for stays out of it. It
+# carries its own unwinder: loading one at a crash would need a sound heap.
+agent_plain = ['-fno-sanitize=all'] + compiler.get_supported_arguments(
+  '-fno-sanitize-coverage=trace-pc-guard,inline-8bit-counters,pc-table,trace-cmp')
+agent = shared_module('ngxfuzz-agent', agent_sources, name_prefix: '', include_directories: root,
+                      gnu_symbol_visibility: 'hidden', override_options: ['optimization=2'],
+                      dependencies: [compiler.find_library('dl'), dependency('threads')],
+                      c_args: strict + agent_plain + ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE'],
+                      link_args: agent_plain + ['-static-libgcc'])

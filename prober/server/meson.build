@@ -1,1 +1,9 @@
-prober_sources += files()
+prober_sources += files(
+  'boot.c',
+  'holdings.c',
+  'logs.c',
+  'members.c',
+  'procfs.c',
+  'settle.c',
+  'time.c',
+)

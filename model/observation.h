@@ -1,0 +1,184 @@
+/* What the prober saw after a step. Oracles judge this, and never touch nginx themselves. */
+#pragma once
+
+#include "model/reply.h"
+#include "model/syscalls.h"
+#include "model/verdict.h"
+
+/* What can grow in a process, and, for FIGURE_SLAB, in a zone. */
+typedef enum {
+    FIGURE_HEAP,
+    FIGURE_DESCRIPTORS,
+    FIGURE_MAPPED,
+    FIGURE_POOL,
+    FIGURE_RESIDENT, /* of a master, and only where the heap cannot be counted */
+    FIGURE_SLAB,
+    FIGURE_COUNT
+} Figure;
+
+enum { HEAP_BUCKETS = 1024, UNREAD = -1 };
+
+typedef struct {
+    gint64 bytes;
+    gint64 blocks;
+    gint64 large;
+} PoolFigures;
+
+typedef struct {
+    int pid;
+    int parent;
+    Role role;
+    guint lineage; /* of its master, as in MasterState */
+    guint worker;
+    bool exiting;    /* a worker that drains */
+    bool leaving;    /* a master that was told to quit, or one of its children */
+    bool killed;     /* a step sent it SIGKILL */
+    bool understood; /* without this, there is no marker and there are no pool figures */
+    guint generation;
+    gint64 marker;
+    PoolFigures pool;
+    PoolFigures pool_at_start;
+    PoolFigures pool_of_master;  /* when it was forked */
+    gint64 figures[FIGURE_SLAB]; /* each may be UNREAD */
+    const gint64 *buckets;       /* the heap by caller and size; valid until the next step */
+    guint64 listening_inodes;    /* masters: a hash of the set */
+    guint listening_count;
+} Process;
+
+typedef struct {
+    Process process; /* as last seen */
+    int status;      /* from waitpid */
+    bool started;    /* it got as far as waiting for work */
+    Stack stack;
+} Death;
+
+typedef struct {
+    char kind[64];
+    char summary[256];
+    guint64 leaked_bytes;
+    Stack stack;
+} Sanitized;
+
+typedef enum { ZONE_IS_SOUND, ZONE_IS_UNMAPPED, ZONE_IS_LOCKED, ZONE_IS_INCOHERENT } ZoneHealth;
+
+typedef struct {
+    char name[48];
+    ZoneHealth health;
+    gint64 used;
+} Zone;
+
+typedef struct {
+    char level[8]; /* "crit", "alert" or "emerg" */
+    int pid;
+    char text[MESSAGE_SIZE]; /* after the time, level, pid and connection number */
+} LogLine;
+
+/* One exchange, and what befell it while it was open. */
+typedef struct {
+    guint step; /* the index of the step that opened it */
+    const Request *request;
+    HoldPhase phase;
+    Proto proto;
+    bool stream;
+    bool datagram;
+    bool background;
+    bool alone;        /* nothing else was in flight, so its upstream trace is all its own */
+    bool graceful;     /* a reload, an upgrade step or a reopen landed on it */
+    bool killed;       /* a worker was killed, which may have been its own */
+    bool disturbed;    /* the sequence aborted it, half-closed it, wrote to it or starved it */
+    bool timed_out;    /* it stood still for longer than one of the config's timeouts */
+    bool cut_by_right; /* worker_shutdown_timeout ran out, or its reuseport socket was closed */
+    bool unsettled;    /* earlier faults, kills or traffic may have changed what it rightly gets */
+    bool kept_by_old;  /* after its reply, a draining worker still had the connection open */
+    bool upload_intact;
+    const Reply *usual; /* background: the reply when nothing happens, if that is stable */
+    char remark[96];    /* the last error that nginx logged meanwhile, or empty */
+    UpstreamTrace upstream;
+    Reply reply;
+} Exchange;
+
+typedef enum { HANG_NONE, HANG_SPINNING, HANG_BLOCKED, HANG_RESPAWNING, HANG_UNSURE } HangKind;
+
+typedef struct {
+    HangKind kind;
+    Role role;
+    double seconds;
+    Stack stack;
+} Hang;
+
+typedef struct {
+    bool stepped;
+    bool probed;     /* the config has an http block to ask */
+    gint64 date;     /* the Date header after the step, or 0 */
+    gint64 earliest; /* what it may be if the step landed */
+    gint64 latest;
+    bool parked;         /* a keepalive connection was open when the clock was stepped */
+    gint64 timeout_ms;   /* its timeout */
+    gint64 age_ms;       /* its age just after the step */
+    bool closed_at_step; /* it was closed by then */
+    bool closed_on_time; /* it was closed once the timeout had passed */
+} ClockSeen;
+
+typedef struct {
+    bool checked;
+    bool masters_leaving; /* the pid files are rightly in flux */
+    int pid_file;         /* 0 if missing */
+    int old_pid_file;
+    char silent_listener[128]; /* empty if all answered */
+    char lost_socket_file[128];
+} UpgradeSeen;
+
+typedef struct {
+    guint rotated;
+    Role role;
+    char kept[256]; /* a rotated log that is still open, or empty */
+} ReopenSeen;
+
+typedef struct {
+    guint exited; /* old workers that left */
+    bool stuck;   /* one did not, with nothing left to wait for */
+    gint64 waited_ms;
+    Stack timers; /* the handlers of the timers that hold it */
+    char sockets[512];
+} DrainSeen;
+
+typedef struct {
+    /* False after `nowait`: then only `exchanges` is valid, and the rest waits for the next step.
+     */
+    bool settled;
+    bool broken;       /* a process died or hangs, so the others were not waited for */
+    GArray *processes; /* of Process */
+    GArray *previous;  /* of Process, when things were last settled */
+    GArray *deaths;    /* of Death, since then */
+    GArray *sanitized; /* of Sanitized, since then */
+    GArray *log;       /* of LogLine, since then */
+    GArray *zones;     /* of Zone, of the master in the pid file */
+    bool zones_read;
+    bool more_zones;      /* there are more than are listed */
+    GPtrArray *exchanges; /* of Exchange: those that ended in this step */
+    Hang hang;
+    ClockSeen clock;
+    UpgradeSeen upgrade;
+    ReopenSeen reopen;
+    DrainSeen drain;
+    const SyscallCapture *capture; /* after `trace` */
+} Observation;
+
+/* Something that a repetition keeps adding to: an allocation site, as one process sees it. */
+typedef struct {
+    Figure figure;
+    guint bucket;
+    gint64 bytes;
+    gint64 count;
+    char target[128]; /* what a descriptor points to */
+    Stack stack;
+} Holding;
+
+const char *role_name(Role role);
+/* Each returns NULL if there is none. */
+const Process *find_process(const GArray *processes, int pid);
+const Process *find_master(const GArray *processes, guint lineage);
+/* A master that stays, or a worker that takes new connections. */
+bool process_is_active(const Process *process);
+bool pool_figures_equal(const PoolFigures *first, const PoolFigures *second);
+const char *ending_name(Ending ending);

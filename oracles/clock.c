@@ -1,0 +1,93 @@
+/* O1 to O4: a step of the wall clock lands, and changes nothing but the time of day. */
+#include "oracles/judges.h"
+
+static bool has_landed(const ClockSeen *clock)
+{
+    return clock->date >= clock->earliest && clock->date <= clock->latest;
+}
+
+/* Without an http block there is no Date header, and the step is taken on trust. */
+static bool is_in_doubt(const ClockSeen *clock)
+{
+    return clock->probed && !has_landed(clock);
+}
+
+static Verdict in_doubt(void)
+{
+    return verdict_inconclusive("the clock step was not seen to land");
+}
+
+Verdict judge_clock_landed(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    const ClockSeen *clock = &seen->clock;
+    if (!clock->probed)
+        return verdict_none();
+    if (clock->date == 0)
+        return verdict_inconclusive("the reply has no Date header");
+    if (!has_landed(clock))
+        return verdict_fail("not-landed", "date",
+                            "after a clock step the Date header is off by %" G_GINT64_FORMAT
+                            " seconds",
+                            clock->date - (clock->earliest + 1));
+    return verdict_pass();
+}
+
+Verdict judge_clock_timers(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    const ClockSeen *clock = &seen->clock;
+    if (!clock->probed)
+        return verdict_none();
+    if (is_in_doubt(clock))
+        return in_doubt();
+    if (!clock->parked || (clock->closed_at_step && clock->age_ms >= clock->timeout_ms))
+        return verdict_inconclusive("no connection was parked when the clock was stepped");
+    if (clock->closed_at_step)
+        return verdict_fail("early", "keepalive",
+                            "a clock step closed a keepalive connection before its timeout");
+    if (!clock->closed_on_time)
+        return verdict_fail("late", "keepalive",
+                            "after a clock step a keepalive connection outlived its timeout");
+    return verdict_pass();
+}
+
+Verdict judge_clock_pids(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    if (!seen->clock.stepped)
+        return verdict_none();
+    if (is_in_doubt(&seen->clock))
+        return in_doubt();
+    for (guint index = 0; index < seen->previous->len; index++) {
+        const Process *before = &g_array_index(seen->previous, Process, index);
+        const Process *after = find_process(seen->processes, before->pid);
+        if (process_is_active(before) && (!after || after->exiting))
+            return verdict_fail("replaced", role_name(before->role), "a clock step ended %s %d",
+                                role_name(before->role), before->pid);
+    }
+    return verdict_pass();
+}
+
+Verdict judge_clock_pool(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    if (!seen->clock.stepped)
+        return verdict_none();
+    if (is_in_doubt(&seen->clock))
+        return in_doubt();
+    for (guint index = 0; index < seen->previous->len; index++) {
+        const Process *before = &g_array_index(seen->previous, Process, index);
+        const Process *after = find_process(seen->processes, before->pid);
+        if (!after || !process_is_active(before))
+            continue;
+        if (!after->understood)
+            return verdict_inconclusive("the cycle pool could not be read");
+        if (!pool_figures_equal(&before->pool, &after->pool))
+            return verdict_fail("pool", role_name(before->role),
+                                "a clock step took a %s's cycle pool from %" G_GINT64_FORMAT
+                                " bytes to %" G_GINT64_FORMAT,
+                                role_name(before->role), before->pool.bytes, after->pool.bytes);
+    }
+    return verdict_pass();
+}

@@ -1,0 +1,47 @@
+/* drain: an old worker sends HTTP/2 clients away, and exits in time with no socket left open. */
+#include "oracles/judges.h"
+
+Verdict judge_drain(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    const DrainSeen *drain = &seen->drain;
+    if (!drain->stuck)
+        return drain->exited ? verdict_pass() : verdict_none();
+
+    const gint64 seconds = drain->waited_ms / 1000;
+    char place[PLACE_SIZE];
+    stack_place(&drain->timers, place, sizeof place);
+    Verdict verdict =
+        verdict_fail("timer", place,
+                     "an old worker with no client left is still there after %" G_GINT64_FORMAT
+                     " seconds, held by a timer that is not cancelable and calls %s",
+                     seconds, place);
+    verdict.stack = &drain->timers;
+    verdict.detail = drain->sockets;
+    return verdict;
+}
+
+Verdict judge_drain_line(const Expected *expected, const LogLine *line)
+{
+    (void)expected;
+    if (!g_str_has_prefix(line->text, "open socket #"))
+        return verdict_none();
+    return verdict_fail("open-socket", "worker", "a worker exited with a connection still open: %s",
+                        line->text);
+}
+
+Verdict judge_drain_exchange(const Expected *expected, const Exchange *exchange)
+{
+    (void)expected;
+    if (exchange->proto != PROTO_H2 || !exchange->graceful || exchange->disturbed)
+        return verdict_none();
+    if (exchange->reply.goaway)
+        return verdict_pass();
+    if (!exchange->kept_by_old || exchange->reply.ending != ENDING_COMPLETE)
+        return verdict_none();
+    /* Before the preface nginx does not yet know the connection for one that it must send away. */
+    const bool late = exchange->phase == PHASE_SILENT;
+    return verdict_fail("no-goaway", late ? "late-preface" : "http2",
+                        "an old worker serves an HTTP/2 connection%s and never tells it to go away",
+                        late ? " that sent its preface after the reload," : "");
+}

@@ -1,0 +1,16 @@
+/* expect: the user's own invariants. */
+#pragma once
+
+#include "model/observation.h"
+#include "oracles/verdict.h"
+#include "prober/target/options.h"
+
+/* The value that an invariant captured when it was last checked. */
+typedef struct {
+    bool known;
+    char value[256];
+    KindSet events; /* since then */
+} Remembered;
+
+/* Judges the reply to the invariant's request, and updates `remembered`. */
+Verdict judge_invariant(const Invariant *invariant, const Reply *reply, Remembered *remembered);

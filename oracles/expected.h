@@ -1,0 +1,23 @@
+/* What the model and the config say that an observation must show. */
+#pragma once
+
+#include "model/observation.h"
+#include "model/state.h"
+#include "oracles/verdict.h"
+
+typedef struct {
+    const State *state;
+    guint workers;          /* of the master in the pid file */
+    guint old_workers;      /* of the old one, in an upgrade */
+    const GPtrArray *zones; /* of char *: those that the config declares */
+    bool stopped;           /* nginx was told to quit */
+
+    /* Since things were last settled. */
+    MasterState master_before;
+    KindSet events;
+    bool rejected; /* a reload was meant to be rejected */
+    bool starved;  /* an allocation was made to fail */
+
+    const GPtrArray *allowed_log; /* of GRegex */
+    const char *const *usual;     /* signatures of what a quiet boot shows; NULL-terminated */
+} Expected;

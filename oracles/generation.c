@@ -1,0 +1,65 @@
+/* C4: a reload, and nothing else, brings a new generation that runs the new config. */
+#include "oracles/judges.h"
+
+static Verdict judge_advance(const Expected *expected, const Observation *seen,
+                             const MasterState *model, const Process *master)
+{
+    /* A storm leaves the count open, so go by what was seen before when there is such a thing. */
+    const Process *before = find_process(seen->previous, master->pid);
+    const MasterState *earlier = &expected->master_before;
+    guint low = model->generation_low;
+    guint high = model->generation_high;
+    if (before && earlier->lineage == model->lineage) {
+        low = before->generation + low - earlier->generation_low;
+        high = before->generation + high - earlier->generation_high;
+    }
+    if (master->generation < low) {
+        const char *said = last_emergency(seen);
+        return verdict_fail("rejected", "reload",
+                            "a reload into a good config did not take effect%s%s",
+                            said[0] ? ": " : "", said);
+    }
+    if (master->generation > high)
+        return verdict_fail(expected->rejected ? "accepted" : "unasked", "reload",
+                            "the master is at generation %u, and should be at %u",
+                            master->generation, high);
+    return verdict_pass();
+}
+
+static Verdict judge_family(const Expected *expected, const Observation *seen,
+                            const MasterState *model)
+{
+    const Process *master = find_master(seen->processes, model->lineage);
+    if (!master || !master->understood)
+        return verdict_inconclusive("the master's cycle could not be read");
+    const Verdict verdict = judge_advance(expected, seen, model, master);
+    if (verdict.ruling != RULING_PASS)
+        return verdict;
+
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (process->lineage != model->lineage || !process_is_active(process))
+            continue;
+        const char *role = role_name(process->role);
+        if (process->generation != master->generation)
+            return verdict_fail("stale-generation", role,
+                                "a worker of generation %u takes connections in generation %u",
+                                process->generation, master->generation);
+        if (process->marker != model->marker)
+            return verdict_fail("stale-marker", role,
+                                "the %s runs the config with marker %" G_GINT64_FORMAT
+                                ", and should run the one with marker %u",
+                                role, process->marker, model->marker);
+    }
+    return verdict_pass();
+}
+
+Verdict judge_generation(const Expected *expected, const Observation *seen)
+{
+    if (expected->stopped)
+        return verdict_none();
+    const Verdict verdict = judge_family(expected, seen, &expected->state->master);
+    if (verdict.ruling != RULING_PASS || expected->state->upgrade == UPGRADE_NONE)
+        return verdict;
+    return judge_family(expected, seen, &expected->state->old);
+}

@@ -1,0 +1,135 @@
+/* Keeps the high-water mark of every figure of every process and zone. */
+#include "oracles/growth.h"
+
+typedef struct {
+    gint64 high;
+    guint rose_in; /* the window, plus 1; 0 if it never rose */
+} Mark;
+
+typedef struct {
+    Mark figures[FIGURE_SLAB];
+    gint64 heap; /* when the buckets were last read */
+    Mark buckets[HEAP_BUCKETS];
+} Marks;
+
+struct Growth {
+    GHashTable *processes; /* Marks by pid */
+    GHashTable *zones;     /* Mark by a hash of the name */
+    guint lineage;
+    Mark handed_down; /* descriptors of whichever master is in the pid file: they survive exec */
+};
+
+typedef struct {
+    guint window;
+    GArray *rises;
+} Reading;
+
+Growth *growth_new(void)
+{
+    Growth *growth = g_new0(Growth, 1);
+    growth->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    growth->zones = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    growth->handed_down.high = UNREAD;
+    return growth;
+}
+
+void growth_free(Growth *growth)
+{
+    g_hash_table_unref(growth->processes);
+    g_hash_table_unref(growth->zones);
+    g_free(growth);
+}
+
+OracleId figure_oracle(Figure figure)
+{
+    static const OracleId oracles[FIGURE_COUNT] = {
+        [FIGURE_HEAP] = ORACLE_HEAP,     [FIGURE_DESCRIPTORS] = ORACLE_FDS,
+        [FIGURE_MAPPED] = ORACLE_MAPS,   [FIGURE_POOL] = ORACLE_C3,
+        [FIGURE_RESIDENT] = ORACLE_HEAP, [FIGURE_SLAB] = ORACLE_SLAB,
+    };
+    return oracles[figure];
+}
+
+static void raise_mark(const Reading *reading, Mark *mark, gint64 value, Rise rise)
+{
+    if (value <= mark->high)
+        return;
+    if (mark->rose_in) {
+        rise.previous = mark->rose_in - 1;
+        g_array_append_val(reading->rises, rise);
+    }
+    mark->rose_in = mark->high == UNREAD ? 0 : reading->window + 1;
+    mark->high = value;
+}
+
+static Marks *first_marks(const Process *process)
+{
+    Marks *marks = g_new(Marks, 1);
+    for (Figure figure = 0; figure < FIGURE_SLAB; figure++)
+        marks->figures[figure] = (Mark){.high = process->figures[figure]};
+    marks->heap = process->figures[FIGURE_HEAP];
+    for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
+        marks->buckets[bucket] =
+            (Mark){.high = marks->heap == UNREAD ? 0 : process->buckets[bucket]};
+    return marks;
+}
+
+static void observe_process(Growth *growth, const Reading *reading, const Process *process)
+{
+    Marks *marks = g_hash_table_lookup(growth->processes, GINT_TO_POINTER(process->pid));
+    if (!marks) {
+        g_hash_table_insert(growth->processes, GINT_TO_POINTER(process->pid), first_marks(process));
+        return;
+    }
+    for (Figure figure = FIGURE_HEAP + 1; figure < FIGURE_SLAB; figure++)
+        raise_mark(reading, &marks->figures[figure], process->figures[figure],
+                   (Rise){.figure = figure, .role = process->role});
+    if (process->figures[FIGURE_HEAP] == marks->heap)
+        return;
+    marks->heap = process->figures[FIGURE_HEAP];
+    for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
+        raise_mark(reading, &marks->buckets[bucket], process->buckets[bucket],
+                   (Rise){.figure = FIGURE_HEAP, .role = process->role, .key = bucket});
+}
+
+static void observe_zone(Growth *growth, const Reading *reading, const Zone *zone)
+{
+    const guint key = g_str_hash(zone->name);
+    Mark *mark = g_hash_table_lookup(growth->zones, GUINT_TO_POINTER(key));
+    if (!mark) {
+        mark = g_new(Mark, 1);
+        *mark = (Mark){.high = UNREAD};
+        g_hash_table_insert(growth->zones, GUINT_TO_POINTER(key), mark);
+    }
+    raise_mark(reading, mark, zone->used, (Rise){FIGURE_SLAB, ROLE_MASTER, .key = key});
+}
+
+static gboolean is_gone(gpointer pid, gpointer marks, gpointer processes)
+{
+    (void)marks;
+    return !find_process(processes, GPOINTER_TO_INT(pid));
+}
+
+void growth_observe(Growth *growth, const Observation *seen, guint lineage, guint window,
+                    GArray *rises)
+{
+    const Reading reading = {window, rises};
+    const bool upgraded = lineage != growth->lineage;
+    if (upgraded)
+        g_hash_table_remove_all(growth->zones);
+    growth->lineage = lineage;
+    if (g_hash_table_size(growth->processes) > 2 * seen->processes->len)
+        g_hash_table_foreach_remove(growth->processes, is_gone, seen->processes);
+
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (!process_is_active(process))
+            continue;
+        observe_process(growth, &reading, process);
+        if (process->role == ROLE_MASTER && (upgraded || growth->handed_down.high == UNREAD))
+            raise_mark(&reading, &growth->handed_down, process->figures[FIGURE_DESCRIPTORS],
+                       (Rise){.figure = FIGURE_DESCRIPTORS, .role = ROLE_MASTER});
+    }
+    for (guint index = 0; index < seen->zones->len; index++)
+        observe_zone(growth, &reading, &g_array_index(seen->zones, Zone, index));
+}

@@ -1,0 +1,233 @@
+/* Tells a leak from a cache by how it goes on, and names it. */
+#include "oracles/leak.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    /* A stretch may grow this many times slower than the one before and still count. */
+    SLOWDOWN = 4,
+    /* Resident size moves by pages and drifts, so only a large loss shows in it. */
+    RESIDENT_FLOOR = 16384,
+};
+
+void sample_take(const Observation *seen, Role role, guint repeats, Sample *sample)
+{
+    memset(sample, 0, sizeof *sample);
+    sample->repeats = repeats;
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (process->role != role || !process_is_active(process))
+            continue;
+        for (Figure figure = 0; figure < FIGURE_SLAB; figure++)
+            sample->gauges[figure] += MAX(process->figures[figure], 0);
+        for (guint bucket = 0; process->figures[FIGURE_HEAP] != UNREAD && bucket < HEAP_BUCKETS;
+             bucket++)
+            sample->gauges[GAUGE_BUCKETS + bucket] += process->buckets[bucket];
+    }
+    for (guint index = 0; index < MIN(seen->zones->len, SAMPLE_ZONES); index++)
+        sample->gauges[GAUGE_ZONES + index] = g_array_index(seen->zones, Zone, index).used;
+}
+
+static double rate_of(guint gauge, const Sample *from, const Sample *to)
+{
+    return (double)(to->gauges[gauge] - from->gauges[gauge]) / (to->repeats - from->repeats);
+}
+
+bool climb_continue(Climb *climb, const Sample *from, const Sample *to)
+{
+    bool any = false;
+    for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        const double rate = rate_of(gauge, from, to);
+        const double floor = gauge == FIGURE_RESIDENT ? RESIDENT_FLOOR : 0;
+        const bool goes_on =
+            climb->rates[gauge] > 0 && rate > floor && rate * SLOWDOWN >= climb->rates[gauge];
+        climb->rates[gauge] = goes_on ? rate : 0;
+        /* The heap's total is only for the record: a leak shows in its own bucket. */
+        any |= goes_on && gauge != FIGURE_HEAP;
+    }
+    return any;
+}
+
+bool climb_start(Climb *climb, const Sample *first, const Sample *second, const Sample *third)
+{
+    for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        climb->rates[gauge] = rate_of(gauge, first, second);
+    return climb_continue(climb, second, third);
+}
+
+const char *figure_unit(Figure figure)
+{
+    return figure == FIGURE_DESCRIPTORS ? "descriptors" : "bytes";
+}
+
+static char *amount_text(double amount, const char *unit)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    const bool whole = amount == floor(amount);
+    g_ascii_formatd(number, sizeof number, whole || amount >= 10 ? "%.0f" : "%.2f", amount);
+    return g_strdup_printf("%s%s %.*s", whole ? "" : "about ", number,
+                           (int)strlen(unit) - (amount == 1), unit);
+}
+
+static Leak *add_leak(GArray *leaks, const LeakEvidence *evidence, Figure figure, guint gauge,
+                      double per_repeat)
+{
+    const Leak leak = {figure, gauge, .per_event = per_repeat / evidence->event.count};
+    g_array_append_val(leaks, leak);
+    return &g_array_index(leaks, Leak, leaks->len - 1);
+}
+
+static void word_leak(Leak *leak, const LeakEvidence *evidence, const char *place, const char *what)
+{
+    g_autofree char *amount = amount_text(leak->per_event, figure_unit(leak->figure));
+    leak->verdict = verdict_fail(role_name(evidence->role), place, "%s loses %s%s at every %s",
+                                 evidence->role == ROLE_MASTER ? "the master" : "a worker", amount,
+                                 what, evidence->event.name);
+}
+
+static gint64 amount_of(const Holding *holding)
+{
+    return holding->figure == FIGURE_DESCRIPTORS ? holding->count : holding->bytes;
+}
+
+static bool is_from_pool(const Stack *stack)
+{
+    for (guint index = 0; index < MIN(stack->culprit, stack->depth); index++) {
+        const char *function = stack->frames[index].function;
+        if (g_str_has_prefix(function, "ngx_p") || strstr(function, "pool"))
+            return true;
+    }
+    return false;
+}
+
+static bool counts(const LeakEvidence *evidence, const Holding *holding, Figure figure)
+{
+    const double *rates = evidence->climb->rates;
+    if (holding->figure != figure)
+        return false;
+    /* A cycle pool that climbs takes blocks from the heap: that is one bug, and C3's. */
+    if (figure == FIGURE_HEAP)
+        return rates[GAUGE_BUCKETS + holding->bucket] > 0 &&
+               !(rates[FIGURE_POOL] > 0 && is_from_pool(&holding->stack));
+    return true;
+}
+
+/* A descriptor that was made past the agent is known only by the kind of thing it points to. */
+static void holding_place(const Holding *holding, char *place)
+{
+    if (holding->stack.depth > 0 || !holding->target[0]) {
+        stack_place(&holding->stack, place, PLACE_SIZE);
+        return;
+    }
+    g_strlcpy(place, holding->target, PLACE_SIZE);
+    place[strcspn(place, "[0123456789")] = '\0';
+}
+
+typedef struct {
+    gint64 amount;
+    const Holding *largest;
+} Culprit;
+
+static GHashTable *group_by_place(const LeakEvidence *evidence, Figure figure)
+{
+    GHashTable *culprits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint index = 0; index < evidence->holdings->len; index++) {
+        const Holding *holding = &g_array_index(evidence->holdings, Holding, index);
+        if (!counts(evidence, holding, figure))
+            continue;
+        char place[PLACE_SIZE];
+        holding_place(holding, place);
+        Culprit *culprit = g_hash_table_lookup(culprits, place);
+        if (!culprit) {
+            culprit = g_new0(Culprit, 1);
+            g_hash_table_insert(culprits, g_strdup(place), culprit);
+        }
+        culprit->amount += amount_of(holding);
+        if (!culprit->largest || amount_of(holding) > amount_of(culprit->largest))
+            culprit->largest = holding;
+    }
+    return culprits;
+}
+
+static void add_by_site(GArray *leaks, const LeakEvidence *evidence, Figure figure, double total)
+{
+    const guint before = leaks->len;
+    g_autoptr(GHashTable) culprits = group_by_place(evidence, figure);
+    GHashTableIter each;
+    const char *place = NULL;
+    const Culprit *culprit = NULL;
+    g_hash_table_iter_init(&each, culprits);
+    while (g_hash_table_iter_next(&each, (gpointer *)&place, (gpointer *)&culprit)) {
+        /* Watching starts late, so a cache entry that is replaced looks like one gained. */
+        if (culprit->amount <= 0 ||
+            (figure == FIGURE_DESCRIPTORS && culprit->amount == 1 && total * evidence->watched > 2))
+            continue;
+        Leak *leak =
+            add_leak(leaks, evidence, figure, figure, (double)culprit->amount / evidence->watched);
+        const char *target = culprit->largest->target;
+        g_autofree char *what = target[0]                 ? g_strdup_printf(" (%s)", target)
+                                : figure == FIGURE_MAPPED ? g_strdup(" of mapped memory")
+                                                          : g_strdup("");
+        word_leak(leak, evidence, place, what);
+        leak->verdict.stack = &culprit->largest->stack;
+    }
+    if (leaks->len == before && !(figure == FIGURE_HEAP && evidence->climb->rates[FIGURE_POOL] > 0))
+        word_leak(add_leak(leaks, evidence, figure, figure, total), evidence, "unknown", "");
+
+    g_autofree char *all = amount_text(total / evidence->event.count, figure_unit(figure));
+    for (guint index = before; leaks->len > before + 1 && index < leaks->len; index++) {
+        Leak *leak = &g_array_index(leaks, Leak, index);
+        g_snprintf(leak->detail, sizeof leak->detail, "%u sites lose %s in all at every %s.",
+                   leaks->len - before, all, evidence->event.name);
+    }
+}
+
+static void add_zones(GArray *leaks, const LeakEvidence *evidence)
+{
+    for (guint index = 0; index < MIN(evidence->zones->len, SAMPLE_ZONES); index++) {
+        const double rate = evidence->climb->rates[GAUGE_ZONES + index];
+        if (rate <= 0)
+            continue;
+        const char *name = g_array_index(evidence->zones, Zone, index).name;
+        Leak *leak = add_leak(leaks, evidence, FIGURE_SLAB, GAUGE_ZONES + index, rate);
+        g_autofree char *amount = amount_text(leak->per_event, "bytes");
+        leak->verdict = verdict_fail("growth", name, "the zone \"%s\" loses %s at every %s", name,
+                                     amount, evidence->event.name);
+    }
+}
+
+static int by_size(gconstpointer first, gconstpointer second)
+{
+    const Leak *one = first;
+    const Leak *other = second;
+    if (one->per_event != other->per_event)
+        return one->per_event < other->per_event ? 1 : -1;
+    return strcmp(one->verdict.place, other->verdict.place);
+}
+
+GArray *judge_leaks(const LeakEvidence *evidence)
+{
+    const double *rates = evidence->climb->rates;
+    GArray *leaks = g_array_new(false, false, sizeof(Leak));
+    double heap = 0;
+    for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
+        heap += rates[GAUGE_BUCKETS + bucket];
+    if (heap > 0)
+        add_by_site(leaks, evidence, FIGURE_HEAP, heap);
+    for (Figure figure = FIGURE_DESCRIPTORS; figure <= FIGURE_MAPPED; figure++) {
+        if (rates[figure] > 0)
+            add_by_site(leaks, evidence, figure, rates[figure]);
+    }
+    if (rates[FIGURE_POOL] > 0)
+        word_leak(add_leak(leaks, evidence, FIGURE_POOL, FIGURE_POOL, rates[FIGURE_POOL]), evidence,
+                  "cycle-pool", " of its cycle pool");
+    if (rates[FIGURE_RESIDENT] > 0)
+        word_leak(
+            add_leak(leaks, evidence, FIGURE_RESIDENT, FIGURE_RESIDENT, rates[FIGURE_RESIDENT]),
+            evidence, "resident-size",
+            " of resident size (a coarse figure: the heap cannot be counted here)");
+    add_zones(leaks, evidence);
+    g_array_sort(leaks, by_size);
+    return leaks;
+}

@@ -1,0 +1,59 @@
+/* heap, fds, maps, slab and C3's climb: what counts as a leak once its steps have been repeated. */
+#pragma once
+
+#include "model/observation.h"
+#include "oracles/verdict.h"
+
+enum { SAMPLE_ZONES = 128 };
+
+/* A sample is one row of numbers: the figures, the heap's buckets, then the zones. */
+enum {
+    GAUGE_BUCKETS = FIGURE_SLAB,
+    GAUGE_ZONES = GAUGE_BUCKETS + HEAP_BUCKETS,
+    GAUGE_COUNT = GAUGE_ZONES + SAMPLE_ZONES,
+};
+
+typedef struct {
+    guint repeats; /* of the suspect steps so far */
+    gint64 gauges[GAUGE_COUNT];
+} Sample;
+
+/* Sums the active processes in `role`. */
+void sample_take(const Observation *seen, Role role, guint repeats, Sample *sample);
+
+/* What has grown in every stretch so far, and by how much for each repetition. */
+typedef struct {
+    double rates[GAUGE_COUNT];
+} Climb;
+
+/* Each returns whether anything is left. The first takes what grew in both stretches. */
+bool climb_start(Climb *climb, const Sample *first, const Sample *second, const Sample *third);
+/* Drops what has slowed down, as a cache does when it is full. */
+bool climb_continue(Climb *climb, const Sample *from, const Sample *to);
+
+/* What the repeated steps are called: one repetition is `count` of `name`. */
+typedef struct {
+    const char *name;
+    guint count;
+} LeakEvent;
+
+typedef struct {
+    Role role;
+    LeakEvent event;
+    const Climb *climb;
+    const GArray *holdings; /* of Holding: the change over `watched` repetitions */
+    guint watched;
+    const GArray *zones; /* of Zone */
+} LeakEvidence;
+
+typedef struct {
+    Figure figure;
+    guint gauge; /* the one to plot */
+    double per_event;
+    char detail[256];
+    Verdict verdict; /* its stack is borrowed from the holdings */
+} Leak;
+
+/* An array of Leak, one for each site or zone, largest first. The caller frees it. */
+GArray *judge_leaks(const LeakEvidence *evidence);
+const char *figure_unit(Figure figure);

@@ -1,0 +1,55 @@
+/* C1: the masters live, and each has the workers that the model expects. */
+#include "oracles/judges.h"
+
+static Verdict judge_family(const Observation *seen, guint lineage, guint workers, const char *who)
+{
+    const Process *master = find_master(seen->processes, lineage);
+    if (!master)
+        return verdict_fail("master-gone", who, "the %s has exited", who);
+
+    guint count = 0;
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (process->role != ROLE_WORKER || process->lineage != lineage)
+            continue;
+        if (process->parent != master->pid)
+            return verdict_fail("wrong-parent", "worker",
+                                "worker %d is a child of %d, but its master is %d", process->pid,
+                                process->parent, master->pid);
+        count += !process->exiting;
+    }
+    if (count != workers)
+        return verdict_fail(count < workers ? "too-few-workers" : "too-many-workers", "master",
+                            "the %s has %u workers that take connections, and should have %u", who,
+                            count, workers);
+    return verdict_pass();
+}
+
+static bool has_children(const Observation *seen, const Process *master)
+{
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (process->role != ROLE_MASTER && process->lineage == master->lineage)
+            return true;
+    }
+    return false;
+}
+
+Verdict judge_lineage(const Expected *expected, const Observation *seen)
+{
+    const State *state = expected->state;
+    for (guint index = 0; index < seen->processes->len; index++) {
+        const Process *process = &g_array_index(seen->processes, Process, index);
+        if (process->role == ROLE_MASTER && process->leaving && !has_children(seen, process))
+            return verdict_fail("master-stays", "master",
+                                "a master that was told to quit has no workers left, yet stays");
+    }
+    if (expected->stopped)
+        return verdict_pass();
+    const Verdict verdict = judge_family(seen, state->master.lineage, expected->workers, "master");
+    if (verdict.ruling != RULING_PASS || state->upgrade == UPGRADE_NONE)
+        return verdict;
+    return judge_family(seen, state->old.lineage,
+                        state->upgrade == UPGRADE_WINCHED ? 0 : expected->old_workers,
+                        "old master");
+}

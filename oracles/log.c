@@ -1,0 +1,111 @@
+/* log: the steps explain every [alert], [crit] and [emerg] line. */
+#include "oracles/judges.h"
+
+#include <string.h>
+
+enum { PLACE_LENGTH = 64 };
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    for (; *parts; parts++) {
+        if (strstr(text, *parts))
+            return true;
+    }
+    return false;
+}
+
+/* C2 and drain report these with better evidence. */
+static bool is_judged_elsewhere(const LogLine *line)
+{
+    static const char *const parts[] = {" exited on signal ", " exited with fatal code ", NULL};
+    return contains_any(line->text, parts) || g_str_has_prefix(line->text, "open socket #") ||
+           strcmp(line->text, "aborting") == 0;
+}
+
+/* The master finds a zone that the dead worker had locked, or tells it of a new sibling. */
+static bool follows_from_kill(const Expected *expected, const LogLine *line)
+{
+    return (expected->events & KIND_BIT(STEP_KILL)) &&
+           (strstr(line->text, "\" was locked by ") ||
+            g_str_has_prefix(line->text, "sendmsg() failed (32:"));
+}
+
+static bool follows_from_rejection(const Expected *expected, const LogLine *line)
+{
+    return expected->rejected &&
+           (strcmp(line->level, "emerg") == 0 || strstr(line->text, "ngx_slab_alloc() failed"));
+}
+
+/* A request may name a file that cannot be had, or send a greeting that TLS refuses, and nginx logs
+ * some of those as critical. */
+static bool follows_from_request(const LogLine *line)
+{
+    static const char *const file_errors[] = {
+        "\" failed (2:",  "\" failed (13:", "\" failed (17:", "\" failed (20:", "\" failed (21:",
+        "\" failed (30:", "\" failed (36:", "\" failed (39:", "\" failed (40:", NULL};
+    static const char *const tls_errors[] = {"SSL_do_handshake() failed", "SSL_read() failed",
+                                             "SSL_write() failed", "SSL_shutdown() failed", NULL};
+    if (strcmp(line->level, "crit") != 0 || !strstr(line->text, ", client: "))
+        return false;
+    return contains_any(line->text, file_errors) ||
+           (contains_any(line->text, tls_errors) && strstr(line->text, "SSL routines"));
+}
+
+static bool is_allowed(const Expected *expected, const LogLine *line)
+{
+    g_autofree char *text = g_utf8_make_valid(line->text, -1);
+    g_autofree char *whole = g_strdup_printf("[%s] %s", line->level, text);
+    for (guint index = 0; expected->allowed_log && index < expected->allowed_log->len; index++) {
+        const GRegex *pattern = g_ptr_array_index(expected->allowed_log, index);
+        if (g_regex_match(pattern, text, 0, NULL) || g_regex_match(pattern, whole, 0, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* The words of a line, without what differs from run to run: numbers, quoted text, the context. */
+static void essence(const char *text, char *place)
+{
+    const char *context = strstr(text, ", client: ");
+    const char *end = context ? context : text + strlen(text);
+    gsize length = 0;
+    for (const char *word = text; word < end && length < PLACE_LENGTH;) {
+        const char *quote = *word == '"' ? strchr(word + 1, '"') : NULL;
+        const char *after = word;
+        bool has_digit = false;
+        for (; after < end && (g_ascii_isalnum(*after) || *after == '_'); after++)
+            has_digit |= g_ascii_isdigit(*after);
+        if (after > word && !has_digit)
+            length += (gsize)g_snprintf(place + length, PLACE_SIZE - length, "%s%.*s",
+                                        length ? "-" : "", (int)MIN(after - word, 40), word);
+        word = quote ? quote + 1 : MAX(after, word + 1);
+    }
+    place[length] = '\0';
+}
+
+Verdict judge_log_line(const Expected *expected, const LogLine *line)
+{
+    if (is_judged_elsewhere(line) || follows_from_kill(expected, line) ||
+        follows_from_rejection(expected, line) || follows_from_request(line) || expected->starved ||
+        is_allowed(expected, line))
+        return verdict_pass();
+    char place[PLACE_SIZE];
+    essence(line->text, place);
+    return verdict_fail(line->level, place, "nginx logged [%s] %s", line->level, line->text);
+}
+
+Verdict judge_log(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    return seen->log->len == 0 ? verdict_pass() : verdict_none();
+}
+
+const char *last_emergency(const Observation *seen)
+{
+    for (guint index = seen->log->len; index-- > 0;) {
+        const LogLine *line = &g_array_index(seen->log, LogLine, index);
+        if (strcmp(line->level, "emerg") == 0)
+            return line->text;
+    }
+    return "";
+}

@@ -1,0 +1,15 @@
+/* reopen: after the logs are rotated and nginx is told, no process keeps an old one open. */
+#include "oracles/judges.h"
+
+Verdict judge_reopen(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    const ReopenSeen *reopen = &seen->reopen;
+    if (reopen->rotated == 0)
+        return verdict_none();
+    if (!reopen->kept[0])
+        return verdict_pass();
+    g_autofree char *name = g_path_get_basename(reopen->kept);
+    return verdict_fail("kept", name, "a %s still has the rotated %s open", role_name(reopen->role),
+                        reopen->kept);
+}

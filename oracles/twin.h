@@ -1,0 +1,39 @@
+/* The oracles that compare a run with its twin: the same sequence with some steps left out. */
+#pragma once
+
+#include "model/observation.h"
+#include "oracles/likeness.h"
+#include "oracles/verdict.h"
+
+/* An exchange as it is kept for comparing. */
+typedef struct {
+    guint turn; /* which repetition of its step */
+    bool quiet; /* nothing else was in flight, and no upgrade was under way */
+    bool probe; /* made after the last step and a long rest */
+    int route;  /* index in the surface, or -1 */
+    Exchange exchange;
+} Record;
+
+typedef struct {
+    const Record *seen;
+    const Record *twin;
+    const Volatility *volatility;
+    const char *route; /* its name */
+} Pair;
+
+typedef struct {
+    OracleId oracle;
+    KindSet omitted; /* from the twin */
+    /* Whether a twin that leaves out every event can stand in, as long as it agrees. */
+    bool calm_will_do;
+    bool (*concerns)(const Record *record);
+    Verdict (*judge)(const Pair *pair);
+} TwinRule;
+
+#define KINDS_GRACEFUL                                                                             \
+    (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) |     \
+     KIND_BIT(STEP_ROLLBACK) | KIND_BIT(STEP_REOPEN))
+#define KINDS_HOSTILE (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_LOCALE))
+
+/* Returns NULL past the last. */
+const TwinRule *twin_rule(guint index);

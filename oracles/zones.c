@@ -1,0 +1,47 @@
+/* C5: each shared zone is present, readable, unlocked and coherent. */
+#include "oracles/judges.h"
+
+#include <string.h>
+
+static const struct {
+    const char *reason;
+    const char *wording;
+} ailments[] = {
+    [ZONE_IS_UNMAPPED] = {"unmapped", "is no longer mapped"},
+    [ZONE_IS_LOCKED] = {"locked", "is locked while every process is idle"},
+    [ZONE_IS_INCOHERENT] = {"incoherent", "has a damaged slab header or free list"},
+};
+
+static bool is_listed(const Observation *seen, const char *name)
+{
+    for (guint index = 0; index < seen->zones->len; index++) {
+        const Zone *zone = &g_array_index(seen->zones, Zone, index);
+        if (strncmp(zone->name, name, sizeof zone->name - 1) == 0)
+            return true;
+    }
+    return false;
+}
+
+Verdict judge_zones(const Expected *expected, const Observation *seen)
+{
+    if (expected->stopped)
+        return verdict_none();
+    if (!seen->zones_read)
+        return verdict_inconclusive("the zones could not be read");
+    for (guint index = 0; index < seen->zones->len; index++) {
+        const Zone *zone = &g_array_index(seen->zones, Zone, index);
+        if (zone->health != ZONE_IS_SOUND)
+            return verdict_fail(ailments[zone->health].reason, zone->name, "the zone \"%s\" %s",
+                                zone->name, ailments[zone->health].wording);
+    }
+    /* Only an event can change which zones there are. */
+    const bool may_have_changed = expected->events || seen->previous->len == 0;
+    for (guint index = 0; may_have_changed && !seen->more_zones && index < expected->zones->len;
+         index++) {
+        const char *name = g_ptr_array_index(expected->zones, index);
+        if (!is_listed(seen, name))
+            return verdict_fail("missing", name, "the zone \"%s\" is declared, but is not there",
+                                name);
+    }
+    return seen->zones->len > 0 ? verdict_pass() : verdict_none();
+}

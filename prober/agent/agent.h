@@ -1,0 +1,82 @@
+/* What the agent's files share. The agent is preloaded into nginx, knows none of its headers, links
+ * nothing but libc, and keeps no descriptor. In any other program it does nothing. */
+#pragma once
+
+#include "prober/agent/protocol.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The definition of `name` that the agent's own hides. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        static __typeof__(&(name)) next_;                                                          \
+        if (__builtin_expect(!next_, 0))                                                           \
+            next_ = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name);                                  \
+        next_;                                                                                     \
+    })
+
+/* nginx exports its globals for dynamic modules. Each address is NULL in another program. */
+#define FROM_NGINX extern __attribute__((weak, visibility("default")))
+FROM_NGINX const uintptr_t *volatile ngx_cycle;
+FROM_NGINX uintptr_t ngx_process;
+FROM_NGINX uintptr_t ngx_worker;
+FROM_NGINX uintptr_t ngx_exiting;
+FROM_NGINX volatile sig_atomic_t ngx_event_timer_alarm;
+
+extern Board *board;        /* NULL outside a run */
+extern AgentSlot *own_slot; /* NULL in a process that the fuzzer does not follow */
+extern THREAD_LOCAL bool on_main_thread;
+
+/* start.c */
+const char *private_folder(void);
+char **environment_at_start(void);
+bool is_own_binary(const char *path);
+bool is_sanitized(void);
+
+/* barrier.c */
+void barrier_start(void);
+void announce(void);
+
+/* clock.c */
+int64_t real_microseconds(void);
+
+/* locale.c */
+void follow_locale(void);
+bool locale_is_in_force(void);
+
+/* cycle.c */
+void note_generation(void);
+void note_fork(void);
+void note_first_wait(void);
+void take_snapshot(AgentSlot *slot);
+
+/* zones.c: `list` is the cycle's ngx_list_t of shared zones. */
+void read_zones(const uintptr_t *list, bool fresh, AgentSlot *slot);
+
+/* timers.c */
+void read_timers(AgentSnapshot *snapshot);
+
+/* heap.c */
+extern THREAD_LOCAL bool heap_paused;
+int64_t heap_live_bytes(void);
+void heap_publish(AgentSlot *slot);
+
+/* mappings.c */
+int64_t mapped_bytes(void);
+
+/* stack.c */
+void locate(uintptr_t address, AgentFrame *frame);
+void record_stack(AgentStack *stack);
+/* The number, from 1, of the caller's stack in the board's sites; 0 if there is no room. */
+uint16_t current_site(SiteKind kind, uint32_t bucket);
+void site_add(uint16_t site, int64_t bytes, int64_t count);
+void sites_publish(AgentSlot *slot);
+
+/* faults.c */
+void faults_start(void);
+bool is_fault_signal(int number);

@@ -1,0 +1,166 @@
+/* Sees descriptors being made: notes where, while watching, and hands a master the staged copies
+ * of its config files. */
+#include "prober/agent/agent.h"
+#include "prober/agent/staged.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+
+static bool is_watched(int descriptor)
+{
+    return own_slot && board->watching && descriptor >= 0 && descriptor < AGENT_DESCRIPTORS;
+}
+
+static int made(int descriptor)
+{
+    if (is_watched(descriptor))
+        own_slot->descriptor_sites[descriptor] = current_site(SITE_DESCRIPTOR, 0);
+    return descriptor;
+}
+
+static int made_pair(int result, const int *pair)
+{
+    if (result == 0) {
+        made(pair[0]);
+        made(pair[1]);
+    }
+    return result;
+}
+
+static FILE *made_stream(FILE *stream)
+{
+    if (stream)
+        made(fileno(stream));
+    return stream;
+}
+
+static DIR *made_listing(DIR *listing)
+{
+    if (listing)
+        made(dirfd(listing));
+    return listing;
+}
+
+static int open_staged(const char *path)
+{
+    if (!private_folder() || (&ngx_process && ngx_process >= AS_WORKER))
+        return -1;
+    const int cause = errno;
+    char staged[PATH_MAX];
+    staged_path(staged, sizeof staged, private_folder(), path);
+    const int descriptor = NEXT(openat64)(AT_FDCWD, staged, O_RDONLY);
+    errno = cause;
+    return descriptor;
+}
+
+static int open_file(int folder, const char *path, int flags, mode_t mode)
+{
+    const int staged = flags == O_RDONLY && folder == AT_FDCWD ? open_staged(path) : -1;
+    return made(staged >= 0 ? staged : NEXT(openat64)(folder, path, flags, mode));
+}
+
+#define MODE_AFTER(flags)                                                                          \
+    ({                                                                                             \
+        va_list rest_;                                                                             \
+        va_start(rest_, flags);                                                                    \
+        const bool creates_ = ((flags)&O_CREAT) || ((flags)&O_TMPFILE) == O_TMPFILE;               \
+        const mode_t mode_ = creates_ ? va_arg(rest_, mode_t) : 0;                                 \
+        va_end(rest_);                                                                             \
+        mode_;                                                                                     \
+    })
+
+EXPORTED int open64(const char *path, int flags, ...)
+{
+    return open_file(AT_FDCWD, path, flags, MODE_AFTER(flags));
+}
+
+EXPORTED int openat64(int folder, const char *path, int flags, ...)
+{
+    return open_file(folder, path, flags, MODE_AFTER(flags));
+}
+
+EXPORTED int __open64_2(const char *path, int flags)
+{
+    return open_file(AT_FDCWD, path, flags, 0);
+}
+
+EXPORTED __attribute__((alias("open64"))) int open(const char *path, int flags, ...);
+EXPORTED __attribute__((alias("openat64"))) int openat(int folder, const char *path, int flags,
+                                                       ...);
+EXPORTED __attribute__((alias("__open64_2"))) int __open_2(const char *path, int flags);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and two lists. */
+#define MAKER(type, note, name, parameters, arguments)                                             \
+    EXPORTED type name parameters                                                                  \
+    {                                                                                              \
+        return note(NEXT(name) arguments);                                                         \
+    }
+#define PAIR_MAKER(name, parameters, arguments)                                                    \
+    EXPORTED int name parameters                                                                   \
+    {                                                                                              \
+        return made_pair(NEXT(name) arguments, pair);                                              \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* clang-format off */
+MAKER(int, made, socket, (int family, int type, int protocol), (family, type, protocol))
+MAKER(int, made, accept, (int from, __SOCKADDR_ARG peer, socklen_t *size), (from, peer, size))
+MAKER(int, made, accept4, (int from, __SOCKADDR_ARG peer, socklen_t *size, int flags),
+      (from, peer, size, flags))
+MAKER(int, made, dup, (int from), (from))
+MAKER(int, made, eventfd, (unsigned count, int flags), (count, flags))
+MAKER(int, made, epoll_create, (int size), (size))
+MAKER(int, made, epoll_create1, (int flags), (flags))
+MAKER(int, made, timerfd_create, (clockid_t clock, int flags), (clock, flags))
+MAKER(int, made, inotify_init, (void), ())
+MAKER(int, made, inotify_init1, (int flags), (flags))
+MAKER(int, made, memfd_create, (const char *name, unsigned flags), (name, flags))
+MAKER(int, made, shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode))
+MAKER(int, made, mkstemp, (char *pattern), (pattern))
+MAKER(int, made, mkstemp64, (char *pattern), (pattern))
+MAKER(FILE *, made_stream, fopen, (const char *path, const char *mode), (path, mode))
+MAKER(FILE *, made_stream, fopen64, (const char *path, const char *mode), (path, mode))
+MAKER(DIR *, made_listing, opendir, (const char *path), (path))
+PAIR_MAKER(pipe, (int pair[2]), (pair))
+PAIR_MAKER(pipe2, (int pair[2], int flags), (pair, flags))
+PAIR_MAKER(socketpair, (int family, int type, int protocol, int pair[2]),
+           (family, type, protocol, pair))
+/* clang-format on */
+
+EXPORTED int close(int descriptor)
+{
+    if (is_watched(descriptor))
+        own_slot->descriptor_sites[descriptor] = 0;
+    return NEXT(close)(descriptor);
+}
+
+/* A socket file is easily lost in an upgrade, so the fuzzer is told of each. */
+EXPORTED int bind(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    const int result = NEXT(bind)(descriptor, address, size);
+    const struct sockaddr_un *local = address.__sockaddr_un__;
+    const size_t start = offsetof(struct sockaddr_un, sun_path);
+    if (result != 0 || !board || local->sun_family != AF_UNIX || size <= start ||
+        local->sun_path[0] != '/')
+        return result;
+    AgentSocketFile *file = &board->socket_files[board->socket_file_count++ % AGENT_SOCKET_FILES];
+    (void)snprintf(file->path, sizeof file->path, "%.*s", (int)(size - start), local->sun_path);
+    file->pid = own_slot ? own_slot->pid : 0;
+    return 0;
+}

@@ -1,0 +1,120 @@
+/* Attaches to the board when nginx starts, and keeps what nginx is about to overwrite. */
+#include "prober/agent/agent.h"
+#include "prober/agent/staged.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+Board *board;
+AgentSlot *own_slot;
+THREAD_LOCAL bool on_main_thread;
+
+FROM_NGINX void __asan_init(void);
+
+/* nginx writes its process title over its arguments and environment, and gives workers and new
+ * binaries an environment of its own making. */
+static char kept_text[1 << 17];
+static size_t kept_length;
+static char *kept_environment[1024];
+static const char *kept_binary;
+static const char *kept_folder;
+
+static char *keep(const char *text)
+{
+    const size_t size = strlen(text) + 1;
+    if (size > sizeof kept_text - kept_length)
+        return NULL;
+    char *copy = memcpy(kept_text + kept_length, text, size);
+    kept_length += size;
+    return copy;
+}
+
+const char *private_folder(void)
+{
+    return kept_folder;
+}
+
+char **environment_at_start(void)
+{
+    return kept_environment;
+}
+
+static char *find_variable(char **environment, const char *name)
+{
+    const size_t length = strlen(name);
+    for (; environment && *environment; environment++) {
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    }
+    return NULL;
+}
+
+/* libfaketime looks up its settings at every call, in workers too. */
+EXPORTED char *getenv(const char *name)
+{
+    const bool kept = kept_environment[0] && strncmp(name, "FAKETIME", strlen("FAKETIME")) == 0;
+    return find_variable(kept ? kept_environment : environ, name);
+}
+
+bool is_own_binary(const char *path)
+{
+    return kept_binary && strcmp(path, kept_binary) == 0;
+}
+
+bool is_sanitized(void)
+{
+    return &__asan_init != NULL;
+}
+
+static Board *map_board(void)
+{
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/" AGENT_BOARD_FILE, kept_folder);
+    const long descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    const long address =
+        syscall(SYS_mmap, NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    syscall(SYS_close, descriptor);
+    return address == -1 ? NULL : (Board *)address;
+}
+
+/* A new binary goes on in the slot that its process had before the exec. */
+static AgentSlot *inherited_slot(void)
+{
+    const pid_t pid = getpid();
+    for (uint32_t index = 0; index < board->slots_used; index++) {
+        AgentSlot *slot = &board->slots[index];
+        if (board->states[index] != SLOT_FREE && slot->pid == pid && slot->executed)
+            return slot;
+    }
+    return NULL;
+}
+
+__attribute__((constructor)) static void start(int count, char **arguments, char **environment)
+{
+    const char *folder = getenv(AGENT_FOLDER_VARIABLE);
+    if (!folder || count < 1)
+        return;
+    kept_folder = keep(folder);
+    if (!&ngx_cycle || !&ngx_process || !&ngx_exiting || !&ngx_event_timer_alarm)
+        return;
+    kept_binary = keep(arguments[0]);
+    for (size_t index = 0; environment[index] && index + 1 < COUNT_OF(kept_environment); index++)
+        kept_environment[index] = keep(environment[index]);
+
+    board = map_board();
+    if (!board)
+        return;
+    on_main_thread = true;
+    own_slot = inherited_slot();
+    board->attached = true;
+    barrier_start();
+    faults_start();
+    follow_locale();
+}

@@ -1,0 +1,238 @@
+/* Starts nginx with the agent, and with the environment that the oracles need. */
+#include "prober/server/server.h"
+
+#include "model/error.h"
+#include "prober/host/locales.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BOOT_LIMIT_US = 120 * G_USEC_PER_SEC, BOOT_PUMP_US = 5000, BOOT_TEXT_LIMIT = 400 };
+
+const char *faketime_library(void)
+{
+    static const char *const patterns[] = {
+        "/usr/lib/*/faketime/libfaketime.so.1",
+        "/usr/lib*/faketime/libfaketime.so.1",
+        "/usr/local/lib/faketime/libfaketime.so.1",
+    };
+    static char *found;
+    static bool searched;
+    for (gsize index = 0; !searched && !found && index < G_N_ELEMENTS(patterns); index++) {
+        glob_t matches;
+        if (glob(patterns[index], 0, NULL, &matches) == 0)
+            found = g_strdup(matches.gl_pathv[0]);
+        globfree(&matches);
+    }
+    searched = true;
+    return found;
+}
+
+static Board *make_board(const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, AGENT_BOARD_FILE, NULL);
+    const int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    Board *board = MAP_FAILED;
+    if (descriptor >= 0 && ftruncate(descriptor, sizeof(Board)) == 0)
+        board = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (board == MAP_FAILED)
+        fail_errno(error, "cannot make %s", path);
+    close(descriptor);
+    if (board == MAP_FAILED)
+        return NULL;
+    /* Reading around a fault would only fill the holes with zeroes. */
+    madvise(board, sizeof(Board), MADV_RANDOM);
+    return board;
+}
+
+/* Puts `text` into a list such as LD_PRELOAD or ASAN_OPTIONS, where later entries win. */
+static GStrv join_variable(GStrv environment, const char *name, const char *text, bool first)
+{
+    const char *present = g_environ_getenv(environment, name);
+    g_autofree char *value = !present ? g_strdup(text)
+                             : first  ? g_strconcat(text, ":", present, NULL)
+                                      : g_strconcat(present, ":", text, NULL);
+    return g_environ_setenv(environment, name, value, true);
+}
+
+static GStrv add_sanitizer_options(GStrv environment, const char *folder)
+{
+    g_autofree char *common =
+        g_strdup_printf("log_path=%s/" LOGS_REPORT_FOLDER "/report:symbolize=0", folder);
+    environment = join_variable(environment, "ASAN_OPTIONS",
+                                "verify_asan_link_order=0:detect_odr_violation=0:handle_abort=1:"
+                                "handle_sigill=1:detect_leaks=1:leak_check_at_exit=0:"
+                                "fast_unwind_on_malloc=1:quarantine_size_mb=32",
+                                false);
+    environment = join_variable(environment, "ASAN_OPTIONS", common, false);
+    environment = join_variable(environment, "UBSAN_OPTIONS", "print_stacktrace=1", true);
+    return join_variable(environment, "UBSAN_OPTIONS", common, false);
+}
+
+static GStrv add_faketime(GStrv environment, const char *file)
+{
+    environment = join_variable(environment, "LD_PRELOAD", faketime_library(), false);
+    environment = g_environ_setenv(environment, "FAKETIME_TIMESTAMP_FILE", file, false);
+    environment = g_environ_setenv(environment, "FAKETIME_NO_CACHE", "1", false);
+    environment = g_environ_setenv(environment, "FAKETIME_DONT_FAKE_MONOTONIC", "1", false);
+    return g_environ_setenv(environment, "NO_FAKE_STAT", "1", false);
+}
+
+/* The user's --env wins over all but the lists. */
+static GStrv make_environment(const Server *server, const Stage *stage)
+{
+    GStrv environment = stage_environment(stage);
+    environment = g_environ_setenv(environment, "MALLOC_PERTURB_", "165", false);
+    environment = g_environ_setenv(environment, "LOCPATH",
+                                   locales_search_path(server->inside->isolated), false);
+    if (server->settings.locale)
+        environment = g_environ_setenv(environment, "LC_ALL", server->settings.locale, true);
+    if (server->faketime_file)
+        environment = add_faketime(environment, server->faketime_file);
+    return add_sanitizer_options(environment, server->inside->folder);
+}
+
+static int spawn(GStrv arguments, GStrv environment, const char *output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output, O_WRONLY | O_CREAT | O_APPEND,
+                                     0666);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    const int result =
+        posix_spawn(pid, arguments[0], &actions, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
+}
+
+static bool await_daemon(Server *server, pid_t launcher, int *status)
+{
+    while (g_get_monotonic_time() - server->started_at < BOOT_LIMIT_US) {
+        const guint32 news = server->board->news;
+        if (waitpid(launcher, status, WNOHANG) == launcher)
+            return true;
+        /* A module may be talking to an upstream while nginx reads its config. */
+        if (!server_await_news(server, news, BOOT_PUMP_US))
+            net_loop_pump(server->loop, 0);
+    }
+    return false;
+}
+
+static bool fail_with_output(const char *output, int status, GError **error)
+{
+    g_autofree char *text = NULL;
+    gsize length = 0;
+    if (!g_file_get_contents(output, &text, &length, NULL))
+        text = g_strdup("");
+    const char *said = g_strstrip(text + (length > BOOT_TEXT_LIMIT ? length - BOOT_TEXT_LIMIT : 0));
+    if (WIFSIGNALED(status))
+        return fail(error, ERROR_INPUT, "nginx died of SIG%s as it started%s%s",
+                    sigabbrev_np(WTERMSIG(status)), said[0] ? ": " : "", said);
+    return fail(error, ERROR_INPUT, "nginx does not start: %s",
+                said[0] ? said : "it gave no reason");
+}
+
+static bool launch(Server *server, const Stage *stage, GError **error)
+{
+    g_auto(GStrv) arguments = stage_arguments(stage);
+    g_auto(GStrv) environment = make_environment(server, stage);
+    g_autofree char *output = g_build_filename(server->inside->folder, "output", NULL);
+    pid_t launcher = 0;
+    errno = spawn(arguments, environment, output, &launcher);
+    if (errno != 0)
+        return fail_errno(error, "cannot run %s", arguments[0]);
+
+    int status = 0;
+    if (!await_daemon(server, launcher, &status))
+        return fail(error, ERROR_INPUT, "nginx did not start within %d seconds",
+                    BOOT_LIMIT_US / G_USEC_PER_SEC);
+    if (status != 0)
+        return fail_with_output(output, status, error);
+    members_update(server);
+    if (!server->board->attached || server->members->len + server->deaths->len == 0)
+        return fail(error, ERROR_INPUT,
+                    "the agent cannot see inside %s: it needs an nginx that is linked dynamically "
+                    "and exports its symbols, as every build that can load modules does",
+                    arguments[0]);
+    return true;
+}
+
+static void give_first_orders(Server *server)
+{
+    Board *board = server->board;
+    board->keep_sleeps = server->settings.keep_sleeps;
+    board->wall_offset = server->settings.wall_shift;
+    if (server->settings.locale) {
+        g_strlcpy(board->locale, server->settings.locale, sizeof board->locale);
+        board->locale_serial++;
+    }
+    if (server->target->options->upgrade_to)
+        g_strlcpy(board->upgrade_to, server->target->options->upgrade_to, sizeof board->upgrade_to);
+
+    /* libfaketime deadlocks AddressSanitizer's allocator, and on the host it would leave files in
+     * /dev/shm. There the agent's own offset steps the clock. */
+    if (server->settings.step_clock && faketime_library() && server->inside->isolated &&
+        !server->target->binary.sanitized)
+        server->faketime_file = g_build_filename(server->inside->folder, "faketime", NULL);
+}
+
+Server *server_start(const Target *target, const SandboxInside *inside, const Stage *stage,
+                     NetLoop *loop, const ServerSettings *settings, GError **error)
+{
+    Server *server = g_new0(Server, 1);
+    server->settings = *settings;
+    server->target = target;
+    server->inside = inside;
+    server->loop = loop;
+    server->members = g_ptr_array_new();
+    server->deaths = g_array_new(false, false, sizeof(Death));
+    server->started_at = g_get_monotonic_time();
+    server->board = make_board(inside->folder, error);
+    server->logs = server->board ? logs_open(inside->folder, error) : NULL;
+    if (server->logs) {
+        give_first_orders(server);
+        members_watch_children(server);
+        if (server_step_clock(server, 0, error) && launch(server, stage, error))
+            return server;
+    }
+    server_free(server);
+    return NULL;
+}
+
+void server_free(Server *server)
+{
+    (void)signal(SIGCHLD, SIG_DFL);
+    for (guint index = 0; index < server->members->len; index++) {
+        close(server_member(server, index)->descriptors);
+        g_free(server_member(server, index));
+    }
+    g_ptr_array_unref(server->members);
+    g_array_unref(server->deaths);
+    g_clear_pointer(&server->logs, logs_free);
+    if (server->board)
+        munmap(server->board, sizeof(Board));
+    g_free(server->faketime_file);
+    g_free(server);
+}

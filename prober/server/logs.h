@@ -1,0 +1,20 @@
+/* Follows what a server writes about itself: its error log, and its sanitizers' reports. */
+#pragma once
+
+#include "model/observation.h"
+
+/* The folder, inside the private one, where sanitizers write a file for each process. */
+#define LOGS_REPORT_FOLDER "reports"
+
+typedef struct Logs Logs;
+
+/* Makes the files in the private folder, so that processes of any user can write them. */
+Logs *logs_open(const char *folder, GError **error);
+void logs_free(Logs *logs);
+
+/* Appends what is new: lines from `crit` up as LogLine, and reports as Sanitized. */
+void logs_read(Logs *logs, GArray *lines, GArray *reports);
+/* The last line below `crit` that the latest logs_read() came across, or empty. */
+const char *logs_remark(const Logs *logs);
+/* Writes the start and the end of the error log, and the reports, as far as `size` allows. */
+void logs_excerpt(const Logs *logs, char *text, gsize size);

@@ -1,0 +1,114 @@
+/* One running nginx, seen through the agent: its processes, its clocks, and when it is idle. It
+ * lives in the process that is the sandbox's reaper. */
+#pragma once
+
+#include "model/observation.h"
+#include "prober/agent/protocol.h"
+#include "prober/net/loop.h"
+#include "prober/server/logs.h"
+#include "prober/target/stage.h"
+
+/* One of nginx's processes. */
+typedef struct {
+    Process process;
+    AgentSlot *slot;
+    int descriptors;  /* its /proc folder of them, or -1 */
+    guint32 asked;    /* the newest epoch that it was asked to answer */
+    guint32 activity; /* when it was last known to be idle */
+    guint32 viewed;   /* the epoch that `process` is from */
+    bool removed;     /* by the fuzzer, for being stuck */
+    bool foreign;     /* a module's process with a loop of its own, which never answers */
+} Member;
+
+typedef struct {
+    bool keep_sleeps;   /* nginx's own 100 ms at each reload */
+    bool step_clock;    /* the wall clock will be stepped */
+    gint64 wall_shift;  /* seconds; the server starts that far in the future */
+    const char *locale; /* for the boot, or NULL */
+    gint64 hang_ms;     /* how long a worker may be busy with one event */
+    gint64 boot_ms;     /* how long a boot takes, if known */
+    GArray *timeline;   /* of Moment, or NULL to keep none */
+} ServerSettings;
+
+typedef struct Server Server;
+typedef void (*Meanwhile)(gpointer data);
+
+struct Server {
+    ServerSettings settings;
+    const Target *target;
+    const SandboxInside *inside;
+    NetLoop *loop;
+    Board *board;
+    Logs *logs;
+    GPtrArray *members; /* of Member, in the order of their forks */
+    GArray *deaths;     /* of Death; the owner empties it */
+    bool adopted[AGENT_SLOTS];
+    guint32 changes_seen;
+    guint new_lineage; /* for the next new binary */
+    gint64 started_at;
+    gint64 wall_steps;
+    char *faketime_file; /* NULL where the agent steps the wall clock itself */
+    bool broken;         /* a forbidden death or a hang: it may never be idle again */
+    Hang hang;
+    guint64 network_moves;
+    Meanwhile meanwhile; /* runs in place of sleeping, while set */
+    gpointer meanwhile_data;
+};
+
+/* boot.c */
+
+/* Starts nginx on the staged config, and returns once it has become a daemon. */
+Server *server_start(const Target *target, const SandboxInside *inside, const Stage *stage,
+                     NetLoop *loop, const ServerSettings *settings, GError **error);
+void server_free(Server *server);
+/* The library's path, or NULL if it is not installed. */
+const char *faketime_library(void);
+
+/* members.c */
+
+void members_watch_children(Server *server);
+/* Takes in forks and deaths. */
+void members_update(Server *server);
+/* Brings each member's `process` up to its newest answer. */
+void members_view(Server *server);
+Member *server_member(const Server *server, guint index);
+/* NULL if it is gone. */
+Member *server_master(const Server *server, guint lineage);
+void server_signal(Server *server, const Member *member, int number);
+void server_resolve(const Server *server, const AgentStack *raw, bool allocation, Stack *stack);
+void server_note(const Server *server, Moment moment, const char *text);
+
+/* settle.c */
+
+typedef enum {
+    SCOPE_ALL,
+    SCOPE_ACTIVE, /* enough after an exchange: one that nginx answered has shown who took part */
+} Scope;
+
+/* Waits until nginx and the network have nothing left to do. A parked master stays parked. Returns
+ * false if the server is broken. */
+bool server_settle(Server *server, Scope scope);
+/* One round of the barrier, which under traffic is as settled as things get. */
+bool server_round(Server *server);
+/* Waits until `master` has handled its signals, or is parked. */
+bool server_await_master(Server *server, Member *master);
+/* Lets a parked master go on. */
+void server_release(Server *server);
+/* Sleeps until the agent has news since `news`; false after `microseconds` without. */
+bool server_await_news(Server *server, guint32 news, gint64 microseconds);
+/* Whether something that the barrier cannot see is at work: a thread, a helper, a child. */
+bool server_has_hidden_work(const Server *server);
+
+/* time.c */
+
+/* nginx's monotonic clock in milliseconds, and its wall clock in seconds. */
+gint64 server_now(const Server *server);
+gint64 server_wall(const Server *server);
+/* When the first timer of any worker is due, or -1. */
+gint64 server_next_timer(const Server *server);
+/* Makes the workers read the clock and run their timers, and settles. */
+bool server_tick(Server *server);
+void server_skip(Server *server, gint64 milliseconds);
+bool server_step_clock(Server *server, gint64 seconds, GError **error);
+/* Returns false if the locale did not take effect in every process. */
+bool server_set_locale(Server *server, const char *name);

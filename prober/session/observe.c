@@ -1,0 +1,129 @@
+/* Turns what the server shows into an observation. */
+#include "prober/session/parts.h"
+
+#include <string.h>
+
+enum { ZONE_RETRIES = 50, ZONE_RETRY_US = 200 };
+
+void observation_init(Observation *seen)
+{
+    *seen = (Observation){
+        .processes = g_array_new(false, false, sizeof(Process)),
+        .previous = g_array_new(false, false, sizeof(Process)),
+        .deaths = g_array_new(false, false, sizeof(Death)),
+        .sanitized = g_array_new(false, false, sizeof(Sanitized)),
+        .log = g_array_new(false, false, sizeof(LogLine)),
+        .zones = g_array_new(false, false, sizeof(Zone)),
+        .exchanges = g_ptr_array_new_with_free_func(g_free),
+    };
+}
+
+void observation_clear(Observation *seen)
+{
+    g_array_unref(seen->processes);
+    g_array_unref(seen->previous);
+    g_array_unref(seen->deaths);
+    g_array_unref(seen->sanitized);
+    g_array_unref(seen->log);
+    g_array_unref(seen->zones);
+    g_ptr_array_unref(seen->exchanges);
+}
+
+void observation_begin(Session *session)
+{
+    Observation *seen = &session->seen;
+    g_ptr_array_set_size(seen->exchanges, 0);
+    if (!seen->settled)
+        return;
+    GArray *spare = seen->previous;
+    seen->previous = seen->processes;
+    seen->processes = spare;
+    g_array_set_size(seen->deaths, 0);
+    g_array_set_size(seen->sanitized, 0);
+    g_array_set_size(seen->log, 0);
+    seen->settled = false;
+    seen->clock = (ClockSeen){0};
+    seen->upgrade = (UpgradeSeen){0};
+    seen->reopen.rotated = 0;
+    seen->drain.exited = 0;
+    seen->drain.stuck = false;
+    seen->capture = NULL;
+}
+
+static void list_processes(const Server *server, GArray *processes)
+{
+    g_array_set_size(processes, 0);
+    const Member *master = NULL;
+    for (guint index = 0; index < server->members->len; index++) {
+        Process *process = &server_member(server, index)->process;
+        if (!master || master->process.lineage != process->lineage)
+            master = server_master(server, process->lineage);
+        process->leaving |= master && master->process.leaving;
+        g_array_append_val(processes, *process);
+    }
+}
+
+void observation_mark(Session *session)
+{
+    list_processes(session->server, session->seen.previous);
+}
+
+/* Zones are shared, so the process that answered last has the newest view of them. */
+static const AgentSlot *newest_view(const Session *session)
+{
+    const Member *newest = NULL;
+    for (guint index = 0; index < session->server->members->len; index++) {
+        const Member *member = server_member(session->server, index);
+        const Process *process = &member->process;
+        if (process->lineage == session->after->master.lineage && process->understood &&
+            process_is_active(process) && (!newest || member->viewed > newest->viewed))
+            newest = member;
+    }
+    return newest ? newest->slot : NULL;
+}
+
+/* Returns whether all are sound. */
+static bool list_zones(Session *session)
+{
+    static const ZoneHealth health[] = {[ZONE_SOUND] = ZONE_IS_SOUND,
+                                        [ZONE_UNMAPPED] = ZONE_IS_UNMAPPED,
+                                        [ZONE_LOCKED] = ZONE_IS_LOCKED,
+                                        [ZONE_INCOHERENT] = ZONE_IS_INCOHERENT};
+    Observation *seen = &session->seen;
+    const AgentSlot *slot = newest_view(session);
+    seen->zones_read = slot != NULL;
+    seen->more_zones = slot && slot->snapshot.zone_count > AGENT_ZONES;
+    g_array_set_size(seen->zones, slot ? MIN(slot->snapshot.zone_count, AGENT_ZONES) : 0);
+    bool sound = true;
+    for (guint index = 0; slot && index < seen->zones->len; index++) {
+        Zone *zone = &g_array_index(seen->zones, Zone, index);
+        g_strlcpy(zone->name, slot->zones[index].name, sizeof zone->name);
+        zone->health = health[slot->zones[index].state % G_N_ELEMENTS(health)];
+        zone->used = slot->zones[index].used;
+        sound &= zone->health == ZONE_IS_SOUND;
+    }
+    return sound;
+}
+
+void observation_finish(Session *session)
+{
+    Server *server = session->server;
+    Observation *seen = &session->seen;
+    /* A timer or a thread may have been using a zone just when it was read. */
+    for (int turn = 0; !list_zones(session) && !server->broken && turn < ZONE_RETRIES; turn++) {
+        server_await_news(server, server->board->news, ZONE_RETRY_US);
+        server_settle(server, SCOPE_ALL);
+    }
+    list_processes(server, seen->processes);
+    g_array_append_vals(seen->deaths, server->deaths->data, server->deaths->len);
+    g_array_set_size(server->deaths, 0);
+    logs_read(server->logs, seen->log, seen->sanitized);
+    for (guint index = 0; index < seen->exchanges->len; index++) {
+        Exchange *exchange = g_ptr_array_index(seen->exchanges, index);
+        g_strlcpy(exchange->remark, logs_remark(server->logs), sizeof exchange->remark);
+    }
+    if (server->hang.kind != HANG_NONE)
+        seen->hang = server->hang;
+    seen->broken = server->broken;
+    seen->settled = true;
+}

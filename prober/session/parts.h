@@ -1,0 +1,123 @@
+/* What the files of a session share. */
+#pragma once
+
+#include "prober/net/client.h"
+#include "prober/net/upstreams.h"
+#include "prober/session/session.h"
+
+/* An exchange that is under way. */
+typedef struct {
+    Exchange *exchange;
+    Client *client;
+    const Listener *listener;
+    int number;         /* for the timeline */
+    gint64 opened_at;   /* nginx's milliseconds */
+    gint64 retired_at;  /* when its worker was first told to drain, or -1 */
+    gint64 shutdown_ms; /* that worker's worker_shutdown_timeout */
+} Flight;
+
+struct Session {
+    const Target *target;
+    const SandboxInside *inside;
+    SessionSettings settings;
+    Stage *stage;
+    NetLoop *loop;
+    Upstreams *upstreams;
+    Server *server;
+    Observation seen;
+    SyscallCapture capture;
+
+    /* Of the step that is being performed. */
+    const State *before;
+    const State *after;
+    guint index;
+
+    GHashTable *held; /* Flight by connection number */
+    Flight *background;
+    guint background_turn;
+    int flights;
+    bool unsettled;     /* a `nowait` step is still under way */
+    bool config_in_use; /* and nginx has yet to read the staged config for it */
+    bool disturbed;     /* faults, kills or traffic may have changed what requests rightly get */
+    bool loose_ends;    /* nginx may be working for a client that has gone */
+    bool fault_armed;
+    GArray *socket_files; /* of AgentSocketFile: those that existed before an upgrade step */
+};
+
+/* Performs one kind of step. */
+typedef bool (*Performer)(Session *session, const Step *step, GError **error);
+
+/* exchanges.c */
+const Listener *session_listener(const Session *session, const State *state,
+                                 const Request *request);
+Flight *flight_open(Session *session, const Listener *listener, const Request *request,
+                    HoldPhase phase);
+/* Closes the connection, and adds the exchange to the observation. */
+void flight_land(Session *session, Flight *flight);
+/* Closes the connection and forgets it. */
+void flight_discard(Session *session, Flight *flight);
+void flights_note_graceful(Session *session, bool retires);
+void flights_note_kill(Session *session);
+bool perform_request(Session *session, const Step *step, GError **error);
+bool perform_hold(Session *session, const Step *step, GError **error);
+bool perform_finish(Session *session, const Step *step, GError **error);
+bool perform_abort(Session *session, const Step *step, GError **error);
+bool perform_halfclose(Session *session, const Step *step, GError **error);
+bool perform_send(Session *session, const Step *step, GError **error);
+bool perform_upstream(Session *session, const Step *step, GError **error);
+
+/* background.c */
+/* Keeps requests going until the signals just sent have landed, if traffic is on. */
+void background_run_through(Session *session);
+void background_run_once(Session *session);
+bool perform_traffic(Session *session, const Step *step, GError **error);
+
+/* waiting.c */
+/* Pumps the network, and lets nginx's time pass, until the client is done or parked, or it is
+ * clear that it never will be. */
+void await_client(Session *session, const Client *client);
+/* Lets time pass timer by timer, in at most about `hops` hops, or until `enough` says so. */
+void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
+               bool (*enough)(const Session *session));
+bool perform_wait(Session *session, const Step *step, GError **error);
+
+/* signals.c */
+/* Finishes what a `nowait` step left under way. */
+void session_settle(Session *session);
+bool stage_for(Session *session, const char *conf, guint marker, Breakage broken, GError **error);
+bool any_master_leaving(const Session *session);
+bool perform_hup(Session *session, const Step *step, GError **error);
+bool perform_kill(Session *session, const Step *step, GError **error);
+bool perform_usr2(Session *session, const Step *step, GError **error);
+bool perform_winch(Session *session, const Step *step, GError **error);
+bool perform_commit(Session *session, const Step *step, GError **error);
+bool perform_rollback(Session *session, const Step *step, GError **error);
+
+/* upgrade.c */
+void upgrade_note_socket_files(Session *session);
+void upgrade_observe(Session *session);
+
+/* drain.c */
+void drain_observe(Session *session, bool at_end);
+
+/* surroundings.c */
+bool perform_clock(Session *session, const Step *step, GError **error);
+bool perform_locale(Session *session, const Step *step, GError **error);
+
+/* reopen.c */
+bool perform_reopen(Session *session, const Step *step, GError **error);
+
+/* trace.c */
+bool perform_trace(Session *session, const Step *step, GError **error);
+
+/* helpers.c */
+bool helpers_start(Session *session, GError **error);
+
+/* observe.c */
+void observation_init(Observation *seen);
+void observation_clear(Observation *seen);
+/* Forgets what the oracles have had. */
+void observation_begin(Session *session);
+/* Takes the processes as they are now for `previous`. */
+void observation_mark(Session *session);
+void observation_finish(Session *session);

@@ -1,0 +1,213 @@
+/* Starts and stops a session, and hands each step to its performer. */
+#include "prober/session/parts.h"
+
+#include "model/error.h"
+
+enum {
+    REST_HOPS = 16,
+    /* The wall clock stays between 1980 and 2100. */
+    EARLIEST_WALL = 315532800,
+};
+#define LATEST_WALL G_GINT64_CONSTANT(4102444800)
+
+typedef struct {
+    Performer perform;
+    bool overlaps; /* it may run while a `nowait` step is still under way */
+    bool upgrades; /* the upgrade oracle looks at it */
+} Action;
+
+static const Action actions[STEP_KIND_COUNT] = {
+    [STEP_REQUEST] = {perform_request, .overlaps = true},
+    [STEP_HOLD] = {perform_hold, .overlaps = true},
+    [STEP_FINISH] = {perform_finish, .overlaps = true},
+    [STEP_ABORT] = {perform_abort, .overlaps = true},
+    [STEP_HALFCLOSE] = {perform_halfclose, .overlaps = true},
+    [STEP_SEND] = {perform_send, .overlaps = true},
+    [STEP_TRAFFIC] = {perform_traffic, .overlaps = true},
+    [STEP_HUP] = {perform_hup, .overlaps = true},
+    [STEP_KILL] = {perform_kill, .overlaps = true},
+    [STEP_USR2] = {perform_usr2, .overlaps = true, .upgrades = true},
+    [STEP_WINCH] = {perform_winch, .upgrades = true},
+    [STEP_COMMIT] = {perform_commit, .upgrades = true},
+    [STEP_ROLLBACK] = {perform_rollback, .upgrades = true},
+    [STEP_REOPEN] = {perform_reopen},
+    [STEP_CLOCK] = {perform_clock},
+    [STEP_WAIT] = {perform_wait},
+    [STEP_LOCALE] = {perform_locale},
+    [STEP_UPSTREAM] = {perform_upstream, .overlaps = true},
+    [STEP_TRACE] = {perform_trace},
+};
+
+static bool boot(Session *session, GError **error)
+{
+    const Target *target = session->target;
+    session->stage = stage_open(target, session->inside, error);
+    session->loop = session->stage ? net_loop_new(error) : NULL;
+    if (!session->loop)
+        return false;
+    session->upstreams = upstreams_start(session->loop, stage_upstreams(session->stage),
+                                         &target->credentials, error);
+    if (!session->upstreams || !helpers_start(session, error) ||
+        !stage_for(session, NULL, 0, BROKEN_NONE, error))
+        return false;
+    session->server = server_start(target, session->inside, session->stage, session->loop,
+                                   &session->settings.server, error);
+    return session->server != NULL;
+}
+
+Session *session_start(const Target *target, const SandboxInside *inside,
+                       const SessionSettings *settings, GError **error)
+{
+    static const State at_boot;
+    g_autoptr(Session) session = g_new0(Session, 1);
+    session->target = target;
+    session->inside = inside;
+    session->settings = *settings;
+    session->held = g_hash_table_new(NULL, NULL);
+    session->socket_files = g_array_new(false, false, sizeof(AgentSocketFile));
+    session->before = session->after = &at_boot;
+    observation_init(&session->seen);
+    if (!boot(session, error))
+        return NULL;
+    server_settle(session->server, SCOPE_ALL);
+    observation_finish(session);
+    return g_steal_pointer(&session);
+}
+
+void session_free(Session *session)
+{
+    GHashTableIter held;
+    Flight *flight = NULL;
+    g_hash_table_iter_init(&held, session->held);
+    while (g_hash_table_iter_next(&held, NULL, (gpointer *)&flight))
+        flight_discard(session, flight);
+    g_hash_table_unref(session->held);
+    g_array_unref(session->socket_files);
+    observation_clear(&session->seen);
+    g_clear_pointer(&session->server, server_free);
+    g_clear_pointer(&session->upstreams, upstreams_free);
+    g_clear_pointer(&session->loop, net_loop_free);
+    g_clear_pointer(&session->stage, stage_free);
+    g_free(session);
+}
+
+const Observation *session_observation(const Session *session)
+{
+    return &session->seen;
+}
+
+Server *session_server(const Session *session)
+{
+    return session->server;
+}
+
+guint session_upstream_count(const Session *session, guint index)
+{
+    return upstreams_reached(session->upstreams, index);
+}
+
+bool session_allows(Session *session, const State *state, const Step *step)
+{
+    if (!actions[step->kind].perform || step->at)
+        return false;
+    if (step->request)
+        return session_listener(session, state, step->request) != NULL;
+    if (step->kind == STEP_TRAFFIC)
+        return session->settings.background && session->settings.background->len > 0;
+    if (step->kind == STEP_CLOCK) {
+        const gint64 wall = server_wall(session->server) + step->seconds;
+        return wall > EARLIEST_WALL && wall < LATEST_WALL;
+    }
+    if (step->kind == STEP_USR2)
+        return !any_master_leaving(session);
+    if (step->kind != STEP_HUP)
+        return true;
+
+    /* While its new binary lives, a master takes SIGHUP for a rollback. */
+    for (guint index = 0; index < session->server->members->len; index++) {
+        const Process *process = &server_member(session->server, index)->process;
+        if (process->role == ROLE_MASTER && process->lineage > state->master.lineage)
+            return false;
+    }
+    return target_config(session->target, step->conf) != NULL;
+}
+
+static void begin(Session *session, const State *before, const State *after)
+{
+    session->before = before;
+    session->after = after;
+    observation_begin(session);
+    upstreams_set_time(session->upstreams, server_now(session->server));
+}
+
+bool session_perform(Session *session, const State *before, const State *after, const Step *step,
+                     guint index, GError **error)
+{
+    const Action *action = &actions[step->kind];
+    begin(session, before, after);
+    session->index = index;
+    if (!action->overlaps)
+        session_settle(session);
+    if (action->upgrades)
+        upgrade_note_socket_files(session);
+    if (!session->server->broken && !action->perform(session, step, error))
+        return false;
+    if (step->nowait && !session->server->broken) {
+        session->unsettled = true;
+        return true;
+    }
+
+    session_settle(session);
+    if (after->traffic)
+        background_run_once(session);
+    drain_observe(session, false);
+    if (action->upgrades ||
+        (after->upgrade != UPGRADE_NONE && (step->kind == STEP_HUP || step->kind == STEP_KILL)))
+        upgrade_observe(session);
+    observation_finish(session);
+    return true;
+}
+
+void session_rest(Session *session, const State *state, gint64 milliseconds)
+{
+    begin(session, state, state);
+    session_settle(session);
+    if (milliseconds > 0)
+        pass_time(session, milliseconds, REST_HOPS, false, NULL);
+    drain_observe(session, false);
+    observation_finish(session);
+}
+
+void session_check_leaks(Session *session, const State *state)
+{
+    begin(session, state, state);
+    session->server->board->leak_checks++;
+    server_settle(session->server, SCOPE_ALL);
+    observation_finish(session);
+}
+
+void session_stop(Session *session, const State *state)
+{
+    Server *server = session->server;
+    begin(session, state, state);
+    session_settle(session);
+    /* An old master goes first: it would take the exit of the new one for a failed upgrade. */
+    for (guint index = server->members->len; index-- > 0;) {
+        Member *member = server_member(server, index);
+        if (member->process.role == ROLE_MASTER &&
+            member->process.lineage != state->master.lineage && !member->process.leaving) {
+            member->process.leaving = true;
+            server_signal(server, member, SIGQUIT);
+        }
+    }
+    server_settle(server, SCOPE_ALL);
+    drain_observe(session, true);
+    Member *master = server_master(server, state->master.lineage);
+    if (master && !server->broken) {
+        master->process.leaving = true;
+        server_signal(server, master, SIGQUIT);
+        server_settle(server, SCOPE_ALL);
+        drain_observe(session, true);
+    }
+    observation_finish(session);
+}

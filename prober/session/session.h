@@ -1,0 +1,50 @@
+/* A session performs steps on one fresh nginx inside a sandbox, and observes what they did. */
+#pragma once
+
+#include "model/state.h"
+#include "prober/server/server.h"
+
+/* A request for background traffic, with the reply that it gets when nothing happens. */
+typedef struct {
+    const Request *request;
+    bool stable; /* status and body are the same every time */
+    Reply reply;
+} Background;
+
+typedef struct {
+    ServerSettings server;
+    bool real_waits;          /* steps wait in real time */
+    const GArray *background; /* of Background; with none, `traffic` is skipped */
+} SessionSettings;
+
+typedef struct Session Session;
+
+/* Boots nginx, and observes it. */
+Session *session_start(const Target *target, const SandboxInside *inside,
+                       const SessionSettings *settings, GError **error);
+void session_free(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+/* What the latest call saw. It belongs to the session. */
+const Observation *session_observation(const Session *session);
+Server *session_server(const Session *session);
+/* Requests that the built-in upstream with this index has received. */
+guint session_upstream_count(const Session *session, guint index);
+
+/* Whether a step that the model allows can land on this server now. Some cannot: nginx ignores an
+ * upgrade, for one, while an earlier master is still draining. */
+bool session_allows(Session *session, const State *state, const Step *step);
+
+/* Performs the step once, whatever its `times`, but for a storm. `before` and `after` are the
+ * model's states. An error is the machine's; what nginx does wrong is in the observation. */
+bool session_perform(Session *session, const State *before, const State *after, const Step *step,
+                     guint index, GError **error);
+
+/* These are no steps of a sequence, but observe as steps do. */
+
+/* Lets time pass with no real wait, in few hops. With 0 it only settles. */
+void session_rest(Session *session, const State *state, gint64 milliseconds);
+/* Has LeakSanitizer look at every process. */
+void session_check_leaks(Session *session, const State *state);
+/* Stops nginx gracefully. */
+void session_stop(Session *session, const State *state);

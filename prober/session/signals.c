@@ -1,0 +1,174 @@
+/* The steps that signal nginx: reloads, kills, and the steps of an upgrade. */
+#include "prober/session/parts.h"
+
+bool stage_for(Session *session, const char *conf, guint marker, Breakage broken, GError **error)
+{
+    const Staging staging = {.config = target_config(session->target, conf),
+                             .marker = marker,
+                             .broken = broken,
+                             .probe = session->settings.server.step_clock};
+    return stage_config(session->stage, &staging, error);
+}
+
+static void let_land(Session *session)
+{
+    server_release(session->server);
+    background_run_through(session);
+    server_settle(session->server, SCOPE_ALL);
+    session->unsettled = session->config_in_use = false;
+}
+
+void session_settle(Session *session)
+{
+    if (session->unsettled)
+        let_land(session);
+}
+
+bool any_master_leaving(const Session *session)
+{
+    for (guint index = 0; index < session->server->members->len; index++) {
+        const Process *process = &server_member(session->server, index)->process;
+        if (process->role == ROLE_MASTER && process->leaving)
+            return true;
+    }
+    return false;
+}
+
+/* A master that is gone is for the oracles to report. */
+static Member *signal_master(Session *session, guint lineage, int number)
+{
+    Member *master = server_master(session->server, lineage);
+    if (master) {
+        master->process.leaving |= number == SIGQUIT;
+        server_signal(session->server, master, number);
+    }
+    return master;
+}
+
+bool perform_hup(Session *session, const Step *step, GError **error)
+{
+    Server *server = session->server;
+    const guint lineage = session->after->master.lineage;
+    if (session->config_in_use)
+        session_settle(session);
+    if (!stage_for(session, step->conf, session->after->markers, step->broken, error))
+        return false;
+    flights_note_graceful(session, step->broken == BROKEN_NONE);
+
+    server->board->park_wanted = step->nowait;
+    Member *master = signal_master(session, lineage, SIGHUP);
+    if (!step->nowait || !master) {
+        let_land(session);
+        return true;
+    }
+    server_release(server);
+    server_await_master(server, master);
+    server->board->park_wanted = false;
+    for (guint sent = 1; sent < step->times && !server->broken; sent++)
+        signal_master(session, lineage, SIGHUP);
+    session->config_in_use = step->times > 1;
+    return true;
+}
+
+static int by_youth(gconstpointer first, gconstpointer second)
+{
+    const Process *one = &(*(Member *const *)first)->process;
+    const Process *other = &(*(Member *const *)second)->process;
+    if (one->exiting != other->exiting)
+        return one->exiting - other->exiting;
+    if (one->lineage != other->lineage)
+        return one->lineage > other->lineage ? -1 : 1;
+    if (one->generation != other->generation)
+        return one->generation > other->generation ? -1 : 1;
+    return (one->worker > other->worker) - (one->worker < other->worker);
+}
+
+/* Workers are counted from the newest master's, through the old master's, to those that drain. */
+static Member *choose_victim(const Server *server, guint number)
+{
+    g_autoptr(GPtrArray) workers = g_ptr_array_new();
+    for (guint index = 0; index < server->members->len; index++) {
+        Member *member = server_member(server, index);
+        if (member->process.role == ROLE_WORKER && member->viewed && !member->process.killed)
+            g_ptr_array_add(workers, member);
+    }
+    g_ptr_array_sort(workers, by_youth);
+    return workers->len ? g_ptr_array_index(workers, number % workers->len) : NULL;
+}
+
+bool perform_kill(Session *session, const Step *step, GError **error)
+{
+    (void)error;
+    Server *server = session->server;
+    /* With the master parked both generations are still there; otherwise a storm may be retiring
+     * the very worker that is chosen. */
+    if (server->board->parked_pid)
+        server_settle(server, SCOPE_ALL);
+    else if (session->config_in_use || !choose_victim(server, 0))
+        session_settle(session);
+    Member *victim = choose_victim(server, step->worker);
+    if (victim) {
+        flights_note_kill(session);
+        victim->process.killed = true;
+        server_signal(server, victim, SIGKILL);
+    }
+    if (step->nowait)
+        server_release(server);
+    else
+        let_land(session);
+    return true;
+}
+
+bool perform_usr2(Session *session, const Step *step, GError **error)
+{
+    Server *server = session->server;
+    if (session->config_in_use)
+        session_settle(session);
+    const MasterState *next = &session->after->master;
+    if (!stage_for(session, next->conf, next->marker, BROKEN_NONE, error))
+        return false;
+    flights_note_graceful(session, false);
+    server->new_lineage = next->lineage;
+    Member *master = signal_master(session, session->before->master.lineage, SIGUSR2);
+    if (!step->nowait || !master) {
+        let_land(session);
+        return true;
+    }
+    server_release(server);
+    server_await_master(server, master);
+    session->config_in_use = true;
+    return true;
+}
+
+static bool retire(Session *session, guint lineage, int number)
+{
+    flights_note_graceful(session, true);
+    signal_master(session, lineage, number);
+    let_land(session);
+    return true;
+}
+
+bool perform_winch(Session *session, const Step *step, GError **error)
+{
+    (void)step;
+    (void)error;
+    return retire(session, session->before->old.lineage, SIGWINCH);
+}
+
+bool perform_commit(Session *session, const Step *step, GError **error)
+{
+    (void)step;
+    (void)error;
+    return retire(session, session->before->old.lineage, SIGQUIT);
+}
+
+bool perform_rollback(Session *session, const Step *step, GError **error)
+{
+    (void)step;
+    (void)error;
+    if (session->before->upgrade == UPGRADE_WINCHED) {
+        signal_master(session, session->before->old.lineage, SIGHUP);
+        let_land(session);
+    }
+    return retire(session, session->before->master.lineage, SIGQUIT);
+}

@@ -1,0 +1,92 @@
+/* Looks at what an upgrade must keep right: pid files, listeners and socket files. */
+#include "prober/session/parts.h"
+
+#include <unistd.h>
+
+enum { LISTENER_LIMIT = 16 };
+
+static bool owner_is_active(const Session *session, int pid)
+{
+    for (guint index = 0; index < session->server->members->len; index++) {
+        const Process *process = &server_member(session->server, index)->process;
+        if (process->pid == pid)
+            return process_is_active(process);
+    }
+    /* What was bound before nginx became a daemon is the first master's. */
+    const Member *first = server_master(session->server, 0);
+    return pid == 0 && first && !first->process.leaving;
+}
+
+void upgrade_note_socket_files(Session *session)
+{
+    const Board *board = session->server->board;
+    g_array_set_size(session->socket_files, 0);
+    for (guint index = 0; index < MIN(board->socket_file_count, AGENT_SOCKET_FILES); index++) {
+        if (access(board->socket_files[index].path, F_OK) == 0)
+            g_array_append_vals(session->socket_files, &board->socket_files[index], 1);
+    }
+}
+
+static void find_lost_socket_file(const Session *session, UpgradeSeen *seen)
+{
+    for (guint index = 0; index < session->socket_files->len; index++) {
+        const AgentSocketFile *file = &g_array_index(session->socket_files, AgentSocketFile, index);
+        if (owner_is_active(session, file->pid) && access(file->path, F_OK) != 0)
+            g_strlcpy(seen->lost_socket_file, file->path, sizeof seen->lost_socket_file);
+    }
+    g_array_set_size(session->socket_files, 0);
+}
+
+static int read_pid_file(const Session *session, const char *name)
+{
+    g_autofree char *path = g_build_filename(session->inside->folder, name, NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return 0;
+    return (int)g_ascii_strtoll(text, NULL, 10);
+}
+
+/* A connection that ends before its first byte touches no location, yet only a worker that has
+ * accepted it can close it. A stream server would connect to its upstream, so it is not asked. */
+static void find_silent_listener(Session *session, UpgradeSeen *seen)
+{
+    const GPtrArray *listeners =
+        target_config(session->target, session->after->master.conf)->listeners;
+    g_autoptr(Request) request = request_new("GET", "/");
+    Client *clients[LISTENER_LIMIT] = {0};
+    const guint count = MIN(listeners->len, LISTENER_LIMIT);
+    for (guint index = 0; index < count; index++) {
+        const Listener *listener =
+            stage_listener(session->stage, g_ptr_array_index(listeners, index));
+        if (listener->speaks != SPEAKS_HTTP || listener->udp)
+            continue;
+        clients[index] = client_open(session->loop, listener, request, PHASE_SILENT, NULL);
+        await_client(session, clients[index]);
+        client_halfclose(clients[index]);
+        client_resume(clients[index]);
+    }
+    for (guint index = 0; index < count; index++) {
+        g_autoptr(Client) client = clients[index];
+        if (!client)
+            continue;
+        await_client(session, client);
+        const Ending ending = client_reply(client)->ending;
+        const Listener *listener = g_ptr_array_index(listeners, index);
+        if (ending == ENDING_REFUSED || ending == ENDING_OPEN)
+            g_strlcpy(seen->silent_listener, listener->name, sizeof seen->silent_listener);
+    }
+    server_settle(session->server, SCOPE_ALL);
+}
+
+void upgrade_observe(Session *session)
+{
+    if (session->server->broken)
+        return;
+    UpgradeSeen *seen = &session->seen.upgrade;
+    seen->checked = true;
+    seen->masters_leaving = any_master_leaving(session);
+    seen->pid_file = read_pid_file(session, STAGE_PID);
+    seen->old_pid_file = read_pid_file(session, STAGE_PID ".oldbin");
+    find_lost_socket_file(session, seen);
+    find_silent_listener(session, seen);
+}

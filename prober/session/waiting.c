@@ -1,0 +1,143 @@
+/* Waiting without sleeping: when nothing can move before a timer, nginx's clock jumps to it. */
+#include "prober/session/parts.h"
+
+enum {
+    /* Long enough for most replies, so that they need no barrier. */
+    FIRST_WAIT_US = 500,
+    KERNEL_WAIT_US = 1000,
+    KERNEL_WAITS = 300,
+    HIDDEN_WORK_LIMIT_US = 10 * G_USEC_PER_SEC,
+    /* A helper that sleeps looks idle, so it gets this much real time before each jump. */
+    HELPER_GRACE_US = 50000,
+    /* Past an hour, the longest timeout that configs commonly have. */
+    PATIENCE_MS = 3700000,
+    REAL_PATIENCE_MS = 65000,
+    EXCHANGE_HOPS = 4096,
+    EXCHANGE_LIMIT_US = 120 * G_USEC_PER_SEC,
+    WAIT_HOPS = 512,
+    FINE_HOPS = 64,
+};
+
+static gint64 next_deadline(const Session *session)
+{
+    const gint64 timer = server_next_timer(session->server);
+    const gint64 upstream = upstreams_deadline(session->upstreams);
+    return timer < 0 || (upstream >= 0 && upstream < timer) ? upstream : timer;
+}
+
+static void go_to(Session *session, gint64 moment, bool real)
+{
+    Server *server = session->server;
+    if (!real)
+        server_skip(server, moment - server_now(server));
+    while (real && server_now(server) < moment &&
+           !net_loop_pump(session->loop, (moment - server_now(server)) * 1000))
+        continue;
+    upstreams_set_time(session->upstreams, server_now(server));
+    server_tick(server);
+}
+
+/* Gives real time to what the barrier cannot see. Returns whether anything came of it. */
+static bool await_the_unseen(Session *session, gint64 grace)
+{
+    Server *server = session->server;
+    const guint64 moves = server->network_moves;
+    const gint64 start = g_get_monotonic_time();
+    bool waited = false;
+    for (int turn = 0; turn < KERNEL_WAITS && net_loop_flush(session->loop); turn++) {
+        if (net_loop_pump(session->loop, KERNEL_WAIT_US))
+            return true;
+    }
+    while (g_get_monotonic_time() - start < HIDDEN_WORK_LIMIT_US &&
+           (server_has_hidden_work(server) || g_get_monotonic_time() - start < grace)) {
+        if (net_loop_pump(session->loop, KERNEL_WAIT_US / 10))
+            return true;
+        waited = true;
+    }
+    /* A thread may have finished since the last barrier. */
+    if (waited || server->board->has_threads)
+        server_settle(server, SCOPE_ALL);
+    return net_loop_pump(session->loop, 0) || server->network_moves != moves;
+}
+
+static bool has_stopped(const Client *client)
+{
+    return client_is_done(client) || client_is_parked(client);
+}
+
+/* Returns false once nginx, and all else, is idle with the client still waiting. */
+static bool make_progress(Session *session)
+{
+    Server *server = session->server;
+    if (net_loop_pump(session->loop, FIRST_WAIT_US))
+        return true;
+    const guint64 moves = server->network_moves;
+    const gint64 grace = session->target->options->helpers->len ? HELPER_GRACE_US : 0;
+    return !server_settle(server, SCOPE_ALL) || server->network_moves != moves ||
+           await_the_unseen(session, grace);
+}
+
+void await_client(Session *session, const Client *client)
+{
+    Server *server = session->server;
+    const bool real = session->settings.real_waits;
+    const gint64 give_up_at = g_get_monotonic_time() + EXCHANGE_LIMIT_US;
+    gint64 still_since = -1;
+    guint still_hops = 0;
+
+    for (guint hops = 0; hops < EXCHANGE_HOPS && !has_stopped(client) && !server->broken;) {
+        if (g_get_monotonic_time() > give_up_at)
+            return;
+        if (make_progress(session))
+            continue;
+        const gint64 now = server_now(server);
+        if (still_since < 0)
+            still_since = now;
+        /* The first hop goes nowhere: it wakes a worker that waits its turn at accept_mutex. */
+        gint64 next = now;
+        if (still_hops > 0 && server->board->parked_pid) {
+            server_release(server);
+        } else if (still_hops > 0) {
+            next = next_deadline(session);
+            if (next < 0 || next - still_since > (real ? REAL_PATIENCE_MS : PATIENCE_MS))
+                return;
+            /* A timer that keeps re-arming itself must not make the wait long. */
+            next = MAX(next, now + (still_hops > FINE_HOPS ? (now - still_since) / 4 + 1 : 1));
+        }
+        const guint64 bytes = client_reply(client)->body_bytes;
+        go_to(session, next, real);
+        hops++;
+        still_hops++;
+        if (client_reply(client)->body_bytes != bytes) {
+            still_since = -1;
+            still_hops = 1;
+        }
+    }
+}
+
+void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
+               bool (*enough)(const Session *session))
+{
+    Server *server = session->server;
+    const gint64 end = server_now(server) + milliseconds;
+    for (guint hop = 0; !server->broken && !(enough && enough(session)); hop++) {
+        if (server->board->has_threads || session->target->options->helpers->len)
+            await_the_unseen(session, 0);
+        const gint64 now = server_now(server);
+        const gint64 deadline = next_deadline(session);
+        gint64 next = deadline < 0 ? end : MAX(deadline, now + 1);
+        /* Half of the hops are exact, and the rest share what is left. */
+        if (!real && hop >= hops / 2)
+            next = MAX(next, now + (end - now) / MAX((gint64)hops - hop, 1));
+        go_to(session, MIN(next, end), real);
+        if (next >= end && server_now(server) >= end)
+            return;
+    }
+}
+
+bool perform_wait(Session *session, const Step *step, GError **error)
+{
+    (void)error;
+    pass_time(session, step->milliseconds, WAIT_HOPS, session->settings.real_waits, NULL);
+    return true;
+}
