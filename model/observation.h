@@ -92,6 +92,7 @@ typedef struct {
     bool kept_by_old;  /* after its reply, a draining worker still had the connection open */
     bool upload_intact;
     const Reply *usual; /* background: the reply when nothing happens, if that is stable */
+    bool usual_body; /* its body is to be compared too */
     char remark[96];    /* the last error that nginx logged meanwhile, or empty */
     UpstreamTrace upstream;
     Reply reply;

@@ -56,9 +56,10 @@ typedef struct {
 
 /* A growing figure, sampled while its steps were repeated. */
 typedef struct {
-    guint length;   /* 0: the failure is no leak */
-    char unit[16];  /* "bytes", "descriptors" */
-    char event[32]; /* "reload", "request" */
+    guint length;     /* 0: the failure is no leak */
+    guint first_step; /* the repeated steps run from here to the failure's step */
+    char unit[16];    /* "bytes", "descriptors" */
+    char event[32];   /* "reload", "request" */
     double per_event;
     guint repeats[SERIES_LENGTH];
     gint64 values[SERIES_LENGTH];

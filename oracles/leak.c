@@ -49,11 +49,11 @@ bool climb_continue(Climb *climb, const Sample *from, const Sample *to)
     return any;
 }
 
-bool climb_start(Climb *climb, const Sample *first, const Sample *second, const Sample *third)
+bool climb_start(Climb *climb, const Sample *from, const Sample *to)
 {
     for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        climb->rates[gauge] = rate_of(gauge, first, second);
-    return climb_continue(climb, second, third);
+        climb->rates[gauge] = rate_of(gauge, from, to);
+    return climb_continue(climb, from, to);
 }
 
 const char *figure_unit(Figure figure)

@@ -26,8 +26,8 @@ typedef struct {
     double rates[GAUGE_COUNT];
 } Climb;
 
-/* Each returns whether anything is left. The first takes what grew in both stretches. */
-bool climb_start(Climb *climb, const Sample *first, const Sample *second, const Sample *third);
+/* Each returns whether anything is left. */
+bool climb_start(Climb *climb, const Sample *from, const Sample *to);
 /* Drops what has slowed down, as a cache does when it is full. */
 bool climb_continue(Climb *climb, const Sample *from, const Sample *to);
 

@@ -74,6 +74,11 @@ const char *oracle_rule(OracleId oracle)
     return oracles[oracle].rule;
 }
 
+bool oracle_is_fatal(OracleId oracle)
+{
+    return oracles[oracle].fatal > 0;
+}
+
 OracleId oracle_by_name(const char *name)
 {
     OracleId oracle = 0;

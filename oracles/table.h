@@ -10,6 +10,9 @@ const char *oracle_rule(OracleId oracle);
 /* Returns ORACLE_COUNT for an unknown name. */
 OracleId oracle_by_name(const char *name);
 
+/* Whether failing it can end a sequence. */
+bool oracle_is_fatal(OracleId oracle);
+
 typedef void (*VerdictSink)(OracleId oracle, const Verdict *verdict, gpointer data);
 
 /* Runs every oracle that one observation can decide, and gives each verdict to `sink`. Returns

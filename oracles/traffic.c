@@ -57,7 +57,7 @@ static Verdict judge_background(const Exchange *exchange)
         return verdict_fail("status", "background",
                             "a background request for %s got status %u, and otherwise gets %u",
                             path, reply->status, usual->status);
-    if (usual && reply->body_hash != usual->body_hash)
+    if (usual && exchange->usual_body && reply->body_hash != usual->body_hash)
         return verdict_fail("body", "background",
                             "a background request for %s got another body than it otherwise does",
                             path);

@@ -92,6 +92,8 @@ bool server_settle(Server *server, Scope scope);
 bool server_round(Server *server);
 /* Waits until `master` has handled its signals, or is parked. */
 bool server_await_master(Server *server, Member *master);
+/* Gives a master that has just reaped a crashed worker a moment to log that. */
+void server_await_log(Server *server);
 /* Lets a parked master go on. */
 void server_release(Server *server);
 /* Sleeps until the agent has news since `news`; false after `microseconds` without. */

@@ -13,6 +13,7 @@ enum {
     ROUND_LIMIT = 100000,
     LOOK_AFTER_US = 10000,
     STACK_LIMIT_US = G_USEC_PER_SEC,
+    LOG_LIMIT_US = 100000,
     FOREIGN_AFTER_MS = 50,
     /* Blocking calls that do come back, such as PAM's delay, last longer than any computation. */
     BLOCKED_FACTOR = 3,
@@ -185,6 +186,25 @@ bool server_await_master(Server *server, Member *master)
 {
     ask(master, ++server->board->epoch);
     return await_answers(server);
+}
+
+void server_await_log(Server *server)
+{
+    const gint64 deadline = g_get_monotonic_time() + LOG_LIMIT_US;
+    const guint32 epoch = ++server->board->epoch;
+    for (guint index = 0; server->broken && index < server->members->len; index++) {
+        Member *member = server_member(server, index);
+        if (member->process.role != ROLE_MASTER)
+            continue;
+        /* In a crash loop it is never idle, but each fork shows that it has got past the line. */
+        const guint32 changes = server->board->changes;
+        ask(member, epoch);
+        for (guint32 news = server->board->news;
+             member->slot->answered != epoch && server->board->changes == changes &&
+             g_get_monotonic_time() < deadline;
+             news = server->board->news)
+            server_await_news(server, news, LOOK_AFTER_US);
+    }
 }
 
 /* A process's own answer covers all that it did itself, so when it alone was active, and no

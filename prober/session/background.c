@@ -27,6 +27,7 @@ static void open_next(Session *session)
     const bool undisturbed = g_hash_table_size(session->held) == 0 && !session->fault_armed &&
                              session->after->kills == 0 && !session->after->locale;
     exchange->usual = choice->stable && undisturbed ? &choice->reply : NULL;
+    exchange->usual_body = choice->body_lasts;
 }
 
 static void land(Session *session)

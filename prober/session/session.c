@@ -178,6 +178,11 @@ void session_rest(Session *session, const State *state, gint64 milliseconds)
     observation_finish(session);
 }
 
+void session_disarm(Session *session)
+{
+    upstreams_arm(session->upstreams, FAULT_NONE, -1);
+}
+
 void session_check_leaks(Session *session, const State *state)
 {
     begin(session, state, state);

@@ -7,7 +7,8 @@
 /* A request for background traffic, with the reply that it gets when nothing happens. */
 typedef struct {
     const Request *request;
-    bool stable; /* status and body are the same every time */
+    bool stable;     /* the status is the same every time */
+    bool body_lasts; /* so is the body, and no event could rightly change it */
     Reply reply;
 } Background;
 
@@ -44,6 +45,8 @@ bool session_perform(Session *session, const State *before, const State *after, 
 
 /* Lets time pass with no real wait, in few hops. With 0 it only settles. */
 void session_rest(Session *session, const State *state, gint64 milliseconds);
+/* Takes back an upstream fault that has not struck. This one observes nothing. */
+void session_disarm(Session *session);
 /* Has LeakSanitizer look at every process. */
 void session_check_leaks(Session *session, const State *state);
 /* Stops nginx gracefully. */

@@ -1,0 +1,53 @@
+/* ngxfuzz syscalls: records the workers' baseline. */
+#include "fuzz/commands/commands.h"
+
+#include "fuzz/commands/inputs.h"
+#include "fuzz/engine/runner.h"
+#include "fuzz/report/progress.h"
+#include "prober/host/strace.h"
+
+enum { TRACED_REQUESTS = 20, TRACE_LIMIT = 256, PATHS_EACH = 8 };
+
+static void trace_path(Runner *runner, const Route *route, const char *path, GArray *captures)
+{
+    g_autoptr(Step) step = step_new(STEP_TRACE);
+    step->count = TRACED_REQUESTS;
+    step->request = request_copy(route->request);
+    g_free(step->request->path);
+    step->request->path = g_strdup(path);
+    g_autoptr(Sequence) sequence = sequence_new();
+    sequence_append(sequence, step);
+    const Outcome *outcome =
+        runner_run(runner, RUN_MAIN, &(Assignment){.work = play, .sequence = sequence});
+    if (outcome->capture.captured)
+        g_array_append_vals(captures, &outcome->capture, 1);
+    else
+        progress_say("%s could not be traced%s%s", route->name,
+                     outcome->judgement.error[0] ? ": " : "", outcome->judgement.error);
+}
+
+ExitStatus command_syscalls(const Options *options, GError **error)
+{
+    g_autoptr(Rig) rig = rig_new(options->target, options->kinds, error);
+    if (!rig || !strace_available(error) || !rig_calibrate(rig, error))
+        return EXIT_USAGE;
+    g_autoptr(Runner) runner = runner_new(rig, error);
+    if (!runner)
+        return EXIT_USAGE;
+
+    g_autoptr(GArray) captures = g_array_new(false, false, sizeof(SyscallCapture));
+    const GPtrArray *routes = rig->target->surface->routes;
+    for (guint index = 0; index < MIN(routes->len, TRACE_LIMIT); index++) {
+        const Route *route = g_ptr_array_index(routes, index);
+        trace_path(runner, route, route->request->path, captures);
+        for (guint path = 0; path < PATHS_EACH && route->paths[path] && captures->len < TRACE_LIMIT;
+             path++)
+            trace_path(runner, route, route->paths[path], captures);
+    }
+    if (captures->len == 0) {
+        progress_say("no request could be traced, so there is no baseline");
+        return EXIT_UNJUDGED;
+    }
+    g_autofree char *text = baseline_record((const SyscallCapture *)captures->data, captures->len);
+    return output_text(options, text, error) ? EXIT_CLEAN : EXIT_USAGE;
+}

@@ -1,0 +1,209 @@
+/* Amplification: repeats suspect steps until a leak has shown itself, or a cache has levelled off.
+ */
+#include "fuzz/engine/driver.h"
+
+#include "oracles/leak.h"
+#include "prober/server/holdings.h"
+
+#include <string.h>
+
+enum {
+    WARM_UP = 2,
+    /* OpenSSL's error queue, the longest that fills in a stock nginx, has 16 entries. */
+    STRETCH = 17,
+    SHORT_STRETCH = 3,
+    INNER_TIMES = 2,
+    SLOW_US = 40000,
+    CHEAP_US = 2000,
+    /* The long run is for caches that a stretch cannot fill. */
+    LONG_RUN_US = 600000,
+    LONG_RUN_CHEAP = 2048,
+    LONG_RUN_DEAR = 64,
+    LONG_RUN_MOST = 20000,
+    /* OpenSSL drops old sessions at every 255th connection. */
+    LAST_STRETCH_MOST = 300,
+};
+/* Entries expire in this time on both clocks, and later repetitions take their place. */
+#define EXPIRY_MS (G_GINT64_CONSTANT(32) * 86400 * 1000)
+
+typedef struct {
+    Driver *driver;
+    const Suspect *suspect;
+    guint repeats;
+    guint plotted;
+    Sample plot[SERIES_LENGTH];
+    Climb climb;
+} Amplifier;
+
+static const Step *step_at(const Amplifier *amplifier, guint index)
+{
+    return sequence_step(amplifier->driver->assignment->sequence, index);
+}
+
+static guint times_in_window(const Amplifier *amplifier, guint index)
+{
+    const bool last = index == amplifier->suspect->window.last;
+    return last ? 1 : MIN(step_at(amplifier, index)->times, INNER_TIMES);
+}
+
+static void take_sample(const Amplifier *amplifier, Sample *sample)
+{
+    sample_take(driver_seen(amplifier->driver), amplifier->suspect->role, amplifier->repeats,
+                sample);
+}
+
+static void repeat(Amplifier *amplifier, guint times, bool plot)
+{
+    Driver *driver = amplifier->driver;
+    const Window *window = &amplifier->suspect->window;
+    for (guint turn = 0; turn < times && !driver->stopped; turn++) {
+        for (driver->index = window->first; driver->index <= window->last; driver->index++)
+            driver_step(driver, step_at(amplifier, driver->index),
+                        times_in_window(amplifier, driver->index));
+        amplifier->repeats++;
+        if (plot && amplifier->plotted < SERIES_LENGTH && driver_seen(driver)->settled)
+            take_sample(amplifier, &amplifier->plot[amplifier->plotted++]);
+    }
+}
+
+static void stretch(Amplifier *amplifier, guint times, bool plot, Sample *sample)
+{
+    repeat(amplifier, times, plot);
+    driver_rest(amplifier->driver, EXPIRY_MS);
+    take_sample(amplifier, sample);
+}
+
+static LeakEvent name_event(const Amplifier *amplifier)
+{
+    static const struct {
+        StepKind kind;
+        bool broken;
+        const char *name;
+    } names[] = {
+        {STEP_USR2, false, "upgrade"},          {STEP_HUP, false, "reload"},
+        {STEP_HUP, true, "rejected reload"},    {STEP_KILL, false, "kill"},
+        {STEP_ABORT, false, "aborted request"}, {STEP_REOPEN, false, "reopen"},
+        {STEP_HOLD, false, "request"},          {STEP_REQUEST, false, "request"},
+        {STEP_CLOCK, false, "clock step"},      {STEP_WAIT, false, "wait"},
+    };
+    const Window *window = &amplifier->suspect->window;
+    for (gsize row = 0; row < G_N_ELEMENTS(names); row++) {
+        guint count = 0;
+        for (guint index = window->first; index <= window->last; index++) {
+            const Step *step = step_at(amplifier, index);
+            if (step->kind == names[row].kind && (step->broken != BROKEN_NONE) == names[row].broken)
+                count += times_in_window(amplifier, index);
+        }
+        if (count > 0)
+            return (LeakEvent){names[row].name, count};
+    }
+    return (LeakEvent){"round of these steps", 1};
+}
+
+/* Stacks are unwound only now, and only for the buckets that climb. */
+static GArray *attribute(Amplifier *amplifier, guint times)
+{
+    Driver *driver = amplifier->driver;
+    Server *server = session_server(driver->session);
+    const Role role = amplifier->suspect->role;
+    bool buckets[HEAP_BUCKETS];
+    for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
+        buckets[bucket] = amplifier->climb.rates[GAUGE_BUCKETS + bucket] > 0;
+    holdings_watch(server, buckets);
+    repeat(amplifier, WARM_UP, false);
+    driver_rest(driver, EXPIRY_MS);
+    g_autoptr(Holdings) before = holdings_read(server, driver->state.master.lineage, role);
+    repeat(amplifier, times, false);
+    driver_rest(driver, EXPIRY_MS);
+    g_autoptr(Holdings) after = holdings_read(server, driver->state.master.lineage, role);
+    holdings_watch(server, NULL);
+    return holdings_gained(server, before, after);
+}
+
+static bool needs_proof(const Amplifier *amplifier, const LeakEvidence *evidence)
+{
+    g_autoptr(GArray) leaks = judge_leaks(evidence);
+    for (guint index = 0; index < leaks->len; index++) {
+        const Leak *leak = &g_array_index(leaks, Leak, index);
+        char signature[SIGNATURE_SIZE];
+        verdict_signature(&leak->verdict, figure_oracle(leak->figure), signature);
+        if (!rig_is_settled(amplifier->driver->rig, signature))
+            return true;
+    }
+    return false;
+}
+
+static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
+{
+    if (each_us >= SLOW_US)
+        return true;
+    const gint64 least = each_us < CHEAP_US ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
+    const guint times = (guint)CLAMP(LONG_RUN_US / MAX(each_us, 1), least, LONG_RUN_MOST);
+    g_autofree Sample *samples = g_new(Sample, 3);
+    take_sample(amplifier, &samples[0]);
+    stretch(amplifier, times, false, &samples[1]);
+    if (!climb_continue(&amplifier->climb, &samples[0], &samples[1]))
+        return false;
+    stretch(amplifier, CLAMP(times / 4, STRETCH, LAST_STRETCH_MOST), false, &samples[2]);
+    return climb_continue(&amplifier->climb, &samples[1], &samples[2]);
+}
+
+static void report(const Amplifier *amplifier, const LeakEvidence *evidence)
+{
+    g_autoptr(GArray) leaks = judge_leaks(evidence);
+    for (guint index = 0; index < leaks->len; index++) {
+        Leak *leak = &g_array_index(leaks, Leak, index);
+        leak->verdict.detail = leak->detail;
+        Failure *failure =
+            judgement_add(&amplifier->driver->outcome->judgement, figure_oracle(leak->figure),
+                          &leak->verdict, amplifier->suspect->window.last);
+        if (!failure)
+            continue;
+        Series *series = &failure->series;
+        series->length = amplifier->plotted;
+        series->first_step = amplifier->suspect->window.first;
+        series->per_event = leak->per_event;
+        g_strlcpy(series->unit, figure_unit(leak->figure), sizeof series->unit);
+        g_strlcpy(series->event, evidence->event.name, sizeof series->event);
+        for (guint point = 0; point < amplifier->plotted; point++) {
+            series->repeats[point] = amplifier->plot[point].repeats * evidence->event.count;
+            series->values[point] = amplifier->plot[point].gauges[leak->gauge];
+        }
+    }
+}
+
+void amplify(Driver *driver)
+{
+    const Assignment *assignment = driver->assignment;
+    g_autofree Amplifier *amplifier = g_new0(Amplifier, 1);
+    amplifier->driver = driver;
+    amplifier->suspect = assignment->suspect;
+    for (; driver->index < assignment->suspect->window.first; driver->index++) {
+        const Step *step = step_at(amplifier, driver->index);
+        driver_step(driver, step, MIN(step->times, INNER_TIMES));
+    }
+
+    const bool slow = driver->rig->calibration->boot_ms * 1000 >= SLOW_US;
+    const guint times = assignment->sought && slow ? SHORT_STRETCH : STRETCH;
+    g_autofree Sample *samples = g_new(Sample, 3);
+    stretch(amplifier, WARM_UP, false, &samples[0]);
+    const gint64 start = g_get_monotonic_time();
+    stretch(amplifier, times, true, &samples[1]);
+    if (!climb_start(&amplifier->climb, &samples[0], &samples[1]))
+        return;
+    stretch(amplifier, times, true, &samples[2]);
+    const gint64 each_us = (g_get_monotonic_time() - start) / (2 * times);
+    if (driver->stopped || !climb_continue(&amplifier->climb, &samples[1], &samples[2]))
+        return;
+
+    const guint watched = each_us < SLOW_US ? STRETCH : SHORT_STRETCH;
+    g_autoptr(GArray) holdings = attribute(amplifier, watched);
+    const LeakEvidence evidence = {
+        assignment->suspect->role, name_event(amplifier), &amplifier->climb, holdings, watched,
+        driver_seen(driver)->zones};
+    if (!assignment->sought && needs_proof(amplifier, &evidence) &&
+        !survives_long_run(amplifier, each_us))
+        return;
+    if (!driver->stopped)
+        report(amplifier, &evidence);
+}

@@ -1,0 +1,253 @@
+/* Performs steps and judges them. */
+#include "fuzz/engine/driver.h"
+
+#include "oracles/syscalls.h"
+
+#include <string.h>
+
+enum {
+    HANG_MS = 1500,
+    IMPATIENT_HANG_MS = 200,
+    SANITIZED_SLOWDOWN = 4,
+    /* A year, a month, a day, an hour, a minute and a few seconds: every field of a date moves. */
+    PERTURBED_WALL_SHIFT = (365 + 31 + 1) * 86400 + 3600 + 60 + 7,
+    /* The last records are for the requests after the final rest. */
+    RESERVED_RECORDS = 64,
+};
+
+const Observation *driver_seen(const Driver *driver)
+{
+    return session_observation(driver->session);
+}
+
+static void take_verdict(OracleId oracle, const Verdict *verdict, gpointer data)
+{
+    Driver *driver = data;
+    judgement_add(&driver->outcome->judgement, oracle, verdict, driver->index);
+    if (driver->assignment->verbose)
+        narrate_verdict(oracle, verdict);
+}
+
+static void stop_on_error(Driver *driver, const GError *error)
+{
+    Judgement *judgement = &driver->outcome->judgement;
+    g_strlcpy(judgement->error, error->message, sizeof judgement->error);
+    driver->stopped = true;
+}
+
+static void keep_exchange(Driver *driver, const Exchange *exchange)
+{
+    Outcome *outcome = driver->outcome;
+    const guint room = RECORD_LIMIT - (driver->probing ? 0 : RESERVED_RECORDS);
+    if (!driver->recording || exchange->background || outcome->record_count >= room)
+        return;
+    Record *record = &outcome->records[outcome->record_count++];
+    record->turn = exchange->phase == PHASE_NONE ? driver->turn : 0;
+    record->quiet = state_is_quiet(&driver->state);
+    record->probe = driver->probing;
+    record->route = target_route(driver->rig->target, exchange->request);
+    record->exchange = *exchange;
+}
+
+static void expect_from_state(Driver *driver)
+{
+    const Target *target = driver->rig->target;
+    const State *state = &driver->state;
+    const Config *config = target_config(target, state->master.conf);
+    driver->expected.workers = config->workers;
+    driver->expected.zones = config->zones;
+    if (state->upgrade != UPGRADE_NONE)
+        driver->expected.old_workers = target_config(target, state->old.conf)->workers;
+}
+
+void driver_judge(Driver *driver, const Step *step)
+{
+    const Observation *seen = driver_seen(driver);
+    Expected *expected = &driver->expected;
+    expect_from_state(driver);
+    if (driver->assignment->verbose)
+        narrate_observation(driver);
+    driver->stopped |= !oracles_judge(expected, seen, take_verdict, driver);
+    for (guint index = 0; index < seen->exchanges->len; index++)
+        keep_exchange(driver, g_ptr_array_index(seen->exchanges, index));
+    if (!seen->settled || driver->stopped)
+        return;
+
+    if (seen->capture) {
+        driver->outcome->capture = *seen->capture;
+        if (driver->rig->baseline) {
+            const Verdict verdict = judge_syscall_capture(driver->rig->baseline, seen->capture);
+            take_verdict(ORACLE_SYSCALLS, &verdict, driver);
+        }
+    }
+    if (driver->suspicion && !expected->stopped)
+        suspicion_observe(driver);
+    expected->master_before = driver->state.master;
+    expected->events = 0;
+    expected->rejected = false;
+    if (step)
+        invariants_check(driver, step);
+}
+
+/* The model's feedback: what kind of step came in what kind of state, after which events. */
+static void note_transition(Driver *driver, const Step *step)
+{
+    const State *state = &driver->state;
+    const guint variant = step->kind | step->broken << 5 | step->phase << 7 | step->fault << 10 |
+                          (guint)step->nowait << 14;
+    const guint situation = state->upgrade | (guint)(state->held_count > 0) << 2 |
+                            (guint)state->traffic << 3 | (guint)(state->master.conf != NULL) << 4;
+    guint8 *transitions = driver->outcome->judgement.transitions;
+    const guint64 keys[] = {hash_mix(variant, situation), hash_mix(~step->kind, driver->history)};
+    for (gsize index = 0; index < G_N_ELEMENTS(keys); index++)
+        transitions[keys[index] % TRANSITIONS] = 1;
+    if (KIND_BIT(step->kind) & (KINDS_GRACEFUL | KINDS_HOSTILE))
+        driver->history = (driver->history << 6 | step->kind << 1 | (step->broken != 0)) & 0xfff;
+}
+
+static int note_reach(Driver *driver, const Step *step, guint times)
+{
+    const Target *target = driver->rig->target;
+    Judgement *judgement = &driver->outcome->judgement;
+    const int route = step->request ? target_route(target, step->request) : -1;
+    if (route >= 0) {
+        const Route *reached = g_ptr_array_index(target->surface->routes, (guint)route);
+        counted_add(&judgement->listeners, reached->listener, times);
+        if (step->request->malformed == MALFORMED_NONE)
+            counted_add(&judgement->routes, (guint)route, times);
+    }
+    return route;
+}
+
+static void perform(Driver *driver, const Step *step)
+{
+    const gint64 start = g_get_monotonic_time();
+    const State before = driver->state;
+    state_apply(&driver->state, step);
+    Expected *expected = &driver->expected;
+    expected->events |= KIND_BIT(step->kind) & (KINDS_GRACEFUL | KINDS_HOSTILE);
+    invariants_note_step(driver, step);
+    expected->rejected |= step->broken != BROKEN_NONE;
+
+    g_autoptr(GError) error = NULL;
+    if (session_perform(driver->session, &before, &driver->state, step, driver->index, &error))
+        driver_judge(driver, step);
+    else
+        stop_on_error(driver, error);
+    const bool parses = step->kind == STEP_HUP || step->kind == STEP_USR2;
+    driver->outcome->judgement.spent[parses ? SPENT_RELOADING : SPENT_OTHER_STEPS] +=
+        seconds_since(start);
+}
+
+bool driver_step(Driver *driver, const Step *step, guint times)
+{
+    const bool applies = !driver->stopped && state_allows(&driver->state, step) &&
+                         session_allows(driver->session, &driver->state, step);
+    if (driver->assignment->verbose && !driver->stopped)
+        narrate_step(driver, step, !applies);
+    if (!applies)
+        return false;
+    note_transition(driver, step);
+    const int route = note_reach(driver, step, times);
+
+    /* A storm is one event. Otherwise each reload is judged by itself. The model keeps pointers
+     * into the steps that it was given, so the copy has to last. */
+    if (step->kind == STEP_HUP && step->nowait) {
+        times = 1;
+    } else if (step->kind == STEP_HUP && step->times > 1) {
+        Step *single = step_copy(step);
+        single->times = 1;
+        g_ptr_array_add(driver->copies, single);
+        step = single;
+    }
+    const bool recording = driver->recording;
+    for (guint turn = 0; turn < times && !driver->stopped; turn++) {
+        driver->turn = turn;
+        driver->recording = recording && (turn < 2 || turn + 1 == times);
+        if (driver->suspicion)
+            suspicion_note_step(driver, step, route);
+        perform(driver, step);
+    }
+    driver->recording = recording;
+    return true;
+}
+
+void driver_rest(Driver *driver, gint64 milliseconds)
+{
+    if (driver->stopped)
+        return;
+    session_rest(driver->session, &driver->state, milliseconds);
+    driver_judge(driver, NULL);
+}
+
+static SessionSettings session_settings(const Driver *driver)
+{
+    const Assignment *assignment = driver->assignment;
+    const Rig *rig = driver->rig;
+    const Sequence *sequence = assignment->sequence;
+    const bool real = rig->real_timing && !assignment->suspect;
+    const Step *first = sequence && sequence_length(sequence) ? sequence_step(sequence, 0) : NULL;
+    const gint64 hang_ms = assignment->impatient ? IMPATIENT_HANG_MS : HANG_MS;
+    return (SessionSettings){
+        .server = {.keep_sleeps = real || assignment->keep_sleeps,
+                   .step_clock = driver->state.has_clock,
+                   .wall_shift = assignment->perturbed ? PERTURBED_WALL_SHIFT : 0,
+                   .locale = first && !(assignment->omitted & KIND_BIT(STEP_LOCALE)) ? first->locale
+                                                                                     : NULL,
+                   .hang_ms = hang_ms * (rig->target->binary.sanitized ? SANITIZED_SLOWDOWN : 1),
+                   .boot_ms = sequence ? rig->calibration->boot_ms : HANG_MS,
+                   .timeline = driver->timeline},
+        .real_waits = real,
+        .background = rig->background,
+    };
+}
+
+bool driver_start(Driver *driver, const SandboxInside *inside)
+{
+    const Target *target = driver->rig->target;
+    Judgement *judgement = &driver->outcome->judgement;
+    if (driver->assignment->sequence)
+        state_init(&driver->state, driver->assignment->sequence);
+    driver->expected = (Expected){.state = &driver->state,
+                                  .allowed_log = target->options->allowed_log,
+                                  .usual = driver->rig->usual};
+    driver->copies = g_ptr_array_new_with_free_func((GDestroyNotify)step_unref);
+    driver->remembered = g_new0(Remembered, target->options->invariants->len);
+    if (driver->assignment->record)
+        driver->timeline = g_array_new(false, false, sizeof(Moment));
+
+    const SessionSettings settings = session_settings(driver);
+    g_autoptr(GError) error = NULL;
+    driver->session = session_start(target, inside, &settings, &error);
+    judgement->spent[SPENT_BOOTING] = seconds_since(driver->started_at);
+    judgement->booted = driver->session != NULL;
+    if (!driver->session) {
+        stop_on_error(driver, error);
+        return false;
+    }
+    driver_judge(driver, NULL);
+    return !driver->stopped;
+}
+
+static void keep_evidence(Driver *driver)
+{
+    Judgement *judgement = &driver->outcome->judgement;
+    Server *server = session_server(driver->session);
+    server_await_log(server);
+    logs_excerpt(server->logs, judgement->log, sizeof judgement->log);
+    judgement->moment_count = MIN(driver->timeline->len, MOMENT_LIMIT);
+    memcpy(judgement->moments, driver->timeline->data, judgement->moment_count * sizeof(Moment));
+}
+
+/* Nothing is freed or stopped: the process ends here, and its sandbox with it. */
+void driver_finish(Driver *driver)
+{
+    Outcome *outcome = driver->outcome;
+    for (guint index = 0; driver->session && index < driver->rig->target->upstreams->len; index++)
+        counted_add(&outcome->judgement.upstreams, index,
+                    session_upstream_count(driver->session, index));
+    if (driver->session && driver->timeline)
+        keep_evidence(driver);
+    outcome->complete = !driver->stopped;
+    outcome->finished = true;
+}

@@ -1,0 +1,67 @@
+/* The trip that each step takes inside the sandbox: model, prober, oracles. */
+#pragma once
+
+#include "fuzz/engine/runner.h"
+#include "oracles/expect.h"
+#include "oracles/growth.h"
+#include "oracles/table.h"
+
+/* The steps since nothing was last in flight. */
+typedef struct {
+    Growth *growth;
+    GArray *rises;
+    GArray *window_ends; /* of guint: the last step of each window so far */
+    Window window;
+    bool open;
+    bool preparing; /* its last step takes effect only with the next */
+} Suspicion;
+
+struct Driver {
+    const Rig *rig;
+    const Assignment *assignment;
+    Outcome *outcome;
+    gint64 started_at;
+    int outer_proc; /* the host's /proc, to name pids when pausing; else -1 */
+
+    Session *session;
+    State state;
+    Expected expected;
+    guint index;    /* of the step under way */
+    guint turn;     /* its repetition */
+    bool stopped;   /* by a fault or an error */
+    bool recording; /* exchanges are kept for a twin to agree with */
+    bool probing;
+    guint history; /* the last few events, hashed */
+    GArray *timeline;
+    GPtrArray *copies;      /* of Step */
+    Remembered *remembered; /* for each invariant */
+    Suspicion *suspicion;   /* NULL unless leaks are looked for */
+};
+
+/* Boots nginx and judges it. Returns whether there is a server to go on with. */
+bool driver_start(Driver *driver, const SandboxInside *inside);
+void driver_finish(Driver *driver);
+
+/* Performs and judges a step `times` times, if it applies. Returns whether it did. */
+bool driver_step(Driver *driver, const Step *step, guint times);
+/* Lets time pass, and judges. */
+void driver_rest(Driver *driver, gint64 milliseconds);
+/* Judges what the session last observed. `step` is NULL where there was none. */
+void driver_judge(Driver *driver, const Step *step);
+const Observation *driver_seen(const Driver *driver);
+
+/* suspicion.c */
+Suspicion *suspicion_new(void);
+void suspicion_note_step(Driver *driver, const Step *step, int route);
+void suspicion_observe(Driver *driver);
+
+/* invariants.c */
+void invariants_note_step(Driver *driver, const Step *step);
+/* Asks if `step` was an event, or is NULL. */
+void invariants_check(Driver *driver, const Step *step);
+
+/* narrate.c */
+void narrate_step(const Driver *driver, const Step *step, bool skipped);
+void narrate_observation(const Driver *driver);
+void narrate_verdict(OracleId oracle, const Verdict *verdict);
+void narrate_pause(const Driver *driver, const Step *step);

@@ -1,0 +1,52 @@
+/* Asks for the target's invariants after each event. */
+#include "fuzz/engine/driver.h"
+
+static const KindSet watched = KINDS_GRACEFUL | KINDS_HOSTILE | KIND_BIT(STEP_WAIT);
+
+static void check_one(Driver *driver, const Invariant *invariant, Remembered *remembered)
+{
+    Step asking = {.kind = STEP_REQUEST, .request = invariant->request, .times = 1};
+    if (!session_allows(driver->session, &driver->state, &asking) ||
+        !session_perform(driver->session, &driver->state, &driver->state, &asking, driver->index,
+                         NULL))
+        return;
+    const Observation *seen = driver_seen(driver);
+    const Exchange *exchange = seen->exchanges->len ? g_ptr_array_index(seen->exchanges, 0) : NULL;
+    /* After a fault an upstream may rightly fail the request, or be marked as down. */
+    const bool excused = !exchange || exchange->upstream.fault != FAULT_NONE ||
+                         g_str_has_prefix(exchange->remark, "no live upstreams");
+    if (!excused && !seen->broken) {
+        const Verdict verdict = judge_invariant(invariant, &exchange->reply, remembered);
+        judgement_add(&driver->outcome->judgement, ORACLE_EXPECT, &verdict, driver->index);
+        if (driver->assignment->verbose)
+            narrate_verdict(ORACLE_EXPECT, &verdict);
+    }
+    const bool recording = driver->recording;
+    driver->recording = false;
+    driver_judge(driver, NULL);
+    driver->recording = recording;
+}
+
+void invariants_check(Driver *driver, const Step *step)
+{
+    const GPtrArray *invariants = driver->rig->target->options->invariants;
+    if ((step && !(KIND_BIT(step->kind) & watched)) || driver->assignment->suspect)
+        return;
+    for (guint index = 0; index < invariants->len && !driver->stopped; index++) {
+        Remembered *remembered = &driver->remembered[index];
+        /* In an upgrade either master may answer. */
+        if (driver->state.upgrade != UPGRADE_NONE)
+            remembered->events |= KIND_BIT(STEP_USR2);
+        if (driver->state.held_count == 0)
+            check_one(driver, g_ptr_array_index(invariants, index), remembered);
+    }
+}
+
+void invariants_note_step(Driver *driver, const Step *step)
+{
+    const KindSet ending = KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) | KIND_BIT(STEP_ROLLBACK);
+    const KindSet event =
+        KIND_BIT(step->kind) & ending ? KIND_BIT(STEP_USR2) : KIND_BIT(step->kind);
+    for (guint index = 0; index < driver->rig->target->options->invariants->len; index++)
+        driver->remembered[index].events |= event & watched;
+}

@@ -1,0 +1,23 @@
+/* A set of hashes that all jobs share, so that none repeats work that another has done. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Memo Memo;
+
+/* Processes that are forked after this see the same set. */
+Memo *memo_new(void);
+void memo_free(Memo *memo);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memo, memo_free)
+
+/* A full memo forgets what it is told, which only costs time. */
+void memo_add(Memo *memo, guint64 key);
+bool memo_has(const Memo *memo, guint64 key);
+
+guint64 hash_mix(guint64 hash, guint64 value);
+guint64 hash_text(guint64 hash, const char *text);
+
+/* Zeroed memory that forked processes share. It costs nothing until it is touched. */
+gpointer shared_new(gsize size);
+void shared_free(gpointer memory, gsize size);

@@ -1,0 +1,28 @@
+/* The jobs: processes that each run one trial at a time. */
+#pragma once
+
+#include "fuzz/engine/trial.h"
+
+typedef struct Pool Pool;
+
+typedef struct {
+    guint64 ticket;
+    Sequence *sequence;         /* the receiver frees it */
+    const Judgement *judgement; /* lasts until the next pool_submit() */
+    double seconds;
+} Finished;
+
+Pool *pool_new(const Rig *rig, guint jobs, GError **error);
+/* Ends the jobs at once, and with them their sandboxes. */
+void pool_free(Pool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
+
+guint pool_size(const Pool *pool);
+guint pool_busy(const Pool *pool);
+
+/* Needs a job that is not busy. `ticket` comes back with the result. */
+void pool_submit(Pool *pool, const Trial *trial, const Sequence *sequence, guint64 ticket);
+/* Waits for a trial to end. Returns false after `milliseconds`, on a signal, or with none busy. */
+bool pool_collect(Pool *pool, int milliseconds, Finished *finished);
+/* Gives up on the trials that are under way. */
+void pool_abandon(Pool *pool);

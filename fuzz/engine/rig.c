@@ -1,0 +1,158 @@
+/* Sets up a target for running, and works out what can be checked on it. */
+#include "fuzz/engine/rig.h"
+
+#include "fuzz/engine/runner.h"
+#include "model/error.h"
+#include "prober/embed.h"
+#include "prober/host/files.h"
+#include "prober/host/locales.h"
+#include "prober/host/strace.h"
+
+#include "fuzz/engine/baseline-stamp.h"
+
+enum { BASELINE_SIZE_LIMIT = 1 << 20 };
+
+EMBED_FILE(shipped_baseline, "corpus/syscalls.txt")
+
+static void rule_out(Rig *rig, OracleId oracle, const char *why)
+{
+    if (!rig->unavailable[oracle])
+        rig->unavailable[oracle] = g_strdup(why);
+}
+
+static void choose_locales(Rig *rig)
+{
+    static const char *const names[] = {"tr_TR.UTF-8", "de_DE.UTF-8"};
+    locales_add_to_plan(rig->target->plan);
+    for (gsize index = 0; index < G_N_ELEMENTS(names); index++) {
+        g_autoptr(GError) error = NULL;
+        if (locales_can_provide(names[index], &error))
+            g_ptr_array_add(rig->target->surface->locales, g_strdup(names[index]));
+        else if (rig->target->surface->locales->len == 0)
+            rule_out(rig, ORACLE_LOCALE, error->message);
+    }
+}
+
+/* The shipped baseline is for the embedded config as it is: a module makes calls of its own. */
+static bool load_baseline(Rig *rig, GError **error)
+{
+    const TargetOptions *options = rig->target->options;
+    if (options->syscalls) {
+        gsize length = 0;
+        g_autofree char *text =
+            file_read_text(options->syscalls, BASELINE_SIZE_LIMIT, &length, error);
+        rig->baseline = text ? baseline_parse(text, length, options->syscalls, error) : NULL;
+        return rig->baseline && strace_available(error);
+    }
+    const bool extended = (options->modules && options->modules[0]) ||
+                          (options->directives && options->directives[0]);
+    g_autoptr(GError) missing = NULL;
+    if (!rig->target->embedded || extended || rig->target->binary.sanitized) {
+        rule_out(
+            rig, ORACLE_SYSCALLS,
+            "there is no baseline; record one with `ngxfuzz syscalls` and give it to --syscalls");
+    } else if (!strace_available(&missing)) {
+        rule_out(rig, ORACLE_SYSCALLS, missing->message);
+    } else {
+        g_autoptr(GBytes) text = shipped_baseline();
+        rig->baseline = baseline_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text),
+                                       "the shipped baseline", error);
+        return rig->baseline != NULL;
+    }
+    return true;
+}
+
+Rig *rig_new(const TargetOptions *options, KindSet kinds, GError **error)
+{
+    g_autoptr(Rig) rig = g_new0(Rig, 1);
+    rig->notes = g_ptr_array_new_with_free_func(g_free);
+    rig->background = g_array_new(false, false, sizeof(Background));
+    rig->calibration = shared_new(sizeof(Calibration));
+    rig->memo = memo_new();
+    rig->real_timing = options->timing == TIMING_REAL;
+    rig->target = target_prepare(options, error);
+    if (!rig->target)
+        return NULL;
+    rig->known =
+        known_list_load(rig->target->binary.version, (const char *const *)options->known, error);
+    if (!rig->known || !load_baseline(rig, error))
+        return NULL;
+    choose_locales(rig);
+
+    Surface *surface = rig->target->surface;
+    surface->kinds = kinds;
+    if (!rig->baseline)
+        surface->kinds &= ~KIND_BIT(STEP_TRACE);
+    return g_steal_pointer(&rig);
+}
+
+static void rule_out_by_calibration(Rig *rig)
+{
+    const Calibration *calibration = rig->calibration;
+    const Target *target = rig->target;
+    if (target->binary.sanitized)
+        rule_out(rig, ORACLE_HEAP,
+                 "nginx is built with AddressSanitizer, so live bytes cannot be counted; "
+                 "LeakSanitizer's reports stand in");
+    else if (!calibration->heap_counted && calibration->understood)
+        g_ptr_array_add(rig->notes,
+                        g_strdup("nginx has an allocator of its own, so the heap oracle "
+                                 "goes by the master's resident size, which is coarse"));
+    if (!target_config(target, NULL)->has_http) {
+        rule_out(rig, ORACLE_O1, "the config has no http block, so there is no Date header");
+        rule_out(rig, ORACLE_O2, "the config has no http block, so there is no keepalive");
+    }
+    if (calibration->understood && calibration->zone_count == 0 && target->configs->len == 1) {
+        rule_out(rig, ORACLE_C5, "the config has no shared zone");
+        rule_out(rig, ORACLE_SLAB, "the config has no shared zone");
+    }
+    if (target->upstreams->len == 0)
+        rule_out(rig, ORACLE_UPSTREAM, "the config has no upstream");
+}
+
+bool rig_calibrate(Rig *rig, GError **error)
+{
+    net_preload();
+    (void)faketime_library();
+    g_autoptr(Runner) runner = runner_new(rig, error);
+    if (!runner)
+        return false;
+    const Outcome *outcome = runner_run(runner, RUN_MAIN, &(Assignment){.work = calibrate});
+    if (!outcome->judgement.booted)
+        return fail(error, ERROR_INPUT, "%s", outcome->judgement.error);
+
+    const Calibration *calibration = rig->calibration;
+    for (guint index = 0; index < calibration->usual_count; index++) {
+        rig->usual[index] = calibration->usual[index];
+        g_ptr_array_add(rig->notes, g_strdup_printf("a quiet boot already shows %s, so that is "
+                                                    "not reported",
+                                                    calibration->usual[index]));
+    }
+    g_array_append_vals(rig->background, calibration->background, calibration->background_count);
+    rule_out_by_calibration(rig);
+    return true;
+}
+
+void rig_free(Rig *rig)
+{
+    g_clear_pointer(&rig->target, target_free);
+    g_clear_pointer(&rig->known, known_list_free);
+    g_clear_pointer(&rig->baseline, baseline_free);
+    for (OracleId oracle = 0; oracle < ORACLE_COUNT; oracle++)
+        g_free(rig->unavailable[oracle]);
+    g_ptr_array_unref(rig->notes);
+    g_array_unref(rig->background);
+    shared_free(rig->calibration, sizeof(Calibration));
+    memo_free(rig->memo);
+    g_free(rig);
+}
+
+bool rig_is_settled(const Rig *rig, const char *signature)
+{
+    return memo_has(rig->memo, hash_text(0, signature)) || known_list_match(rig->known, signature);
+}
+
+void rig_settle(Rig *rig, const char *signature)
+{
+    memo_add(rig->memo, hash_text(0, signature));
+}

@@ -1,0 +1,45 @@
+/* All that every run of one target shares: set up once, then read-only, and inherited by fork. */
+#pragma once
+
+#include "fuzz/engine/memo.h"
+#include "fuzz/report/known.h"
+#include "fuzz/report/summary.h"
+#include "prober/session/session.h"
+
+enum { USUAL_LIMIT = 64, BACKGROUND_LIMIT = 4 };
+
+/* What one quiet boot has shown. Plain data in shared memory. */
+typedef struct {
+    gint64 boot_ms;
+    bool heap_counted;
+    bool understood;
+    guint zone_count;
+    guint usual_count;
+    char usual[USUAL_LIMIT][SIGNATURE_SIZE]; /* signatures of log lines and one-off losses */
+    guint background_count;
+    Background background[BACKGROUND_LIMIT];
+} Calibration;
+
+typedef struct {
+    Target *target;
+    KnownList *known;
+    Baseline *baseline; /* or NULL */
+    bool real_timing;
+    char *unavailable[ORACLE_COUNT]; /* why an oracle cannot judge here, or NULL */
+    GPtrArray *notes;                /* of char *, for the user */
+    Calibration *calibration;
+    const char *usual[USUAL_LIMIT + 1];
+    GArray *background; /* of Background */
+    Memo *memo;
+} Rig;
+
+/* Prepares the target, and fits the surface to `kinds`. It starts no server. */
+Rig *rig_new(const TargetOptions *options, KindSet kinds, GError **error);
+/* Boots nginx once. Fails, with nginx's own words, if it does not start. */
+bool rig_calibrate(Rig *rig, GError **error);
+void rig_free(Rig *rig);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
+
+/* Whether a finding with this signature needs no more proof: it is known, or already found. */
+bool rig_is_settled(const Rig *rig, const char *signature);
+void rig_settle(Rig *rig, const char *signature);

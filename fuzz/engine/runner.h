@@ -1,0 +1,56 @@
+/* Runs one piece of work at a time, each on a fresh nginx in a fresh sandbox. One for each job. */
+#pragma once
+
+#include "fuzz/engine/outcome.h"
+#include "fuzz/engine/rig.h"
+
+typedef struct Driver Driver;
+
+typedef struct {
+    /* Runs inside the sandbox, once nginx has booted and been judged. */
+    void (*work)(Driver *driver);
+    const Sequence *sequence;
+    bool keep_sleeps; /* nginx's own, though waits stay virtual */
+    bool impatient;   /* a hang is expected, so need not be proved at length */
+    bool record;      /* keep the timeline and the log */
+    bool verbose;
+    bool pause; /* stop for the user before step `pause_at` */
+    guint pause_at;
+
+    /* For a twin. An omitted clock or locale step is still made, by 0 or to C, so that the requests
+     * and the time that it takes are the same. */
+    KindSet omitted;
+    /* Changes all that should not matter: pids, the date, counters, and reloads in place of the
+     * omitted kills. What differs then is volatile. */
+    bool perturbed;
+
+    /* For amplification. */
+    const Suspect *suspect;
+    const char *sought; /* a signature that is proved already, so a few repetitions will do */
+} Assignment;
+
+/* The kinds of work. */
+void play(Driver *driver);
+void amplify(Driver *driver);
+void calibrate(Driver *driver);
+
+/* Outcomes that can be held at once. */
+typedef enum { RUN_MAIN, RUN_CALM, RUN_TWIN, RUN_SPARE, RUN_COUNT } RunPlace;
+
+typedef struct {
+    const Rig *rig;
+    Sandbox *sandbox;
+    Outcome *outcomes[RUN_COUNT];
+    GHashTable *volatility; /* Volatility by route, as learnt so far */
+    double searching;       /* seconds that search trials have taken */
+    double amplifying;      /* and the part of that which went into suspects */
+} Runner;
+
+Runner *runner_new(const Rig *rig, GError **error);
+void runner_free(Runner *runner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
+
+/* What goes wrong is in the outcome, which lasts until `place` is used again. */
+Outcome *runner_run(Runner *runner, RunPlace place, const Assignment *assignment);
+
+double seconds_since(gint64 start);

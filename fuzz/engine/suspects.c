@@ -1,0 +1,134 @@
+/* Chooses which suspects to amplify, so that what is settled does not eat the time. */
+#include "fuzz/engine/trial.h"
+
+#include "oracles/growth.h"
+
+#include <string.h>
+
+enum {
+    SEARCH_WINDOW_LIMIT = 32,
+    REPLAY_WINDOW_LIMIT = 64,
+    PERIOD_LIMIT = 6,
+    /* Seconds that a search may spend on suspects before their share of its time counts. */
+    ALLOWANCE = 3,
+};
+#define AMPLIFYING_SHARE 0.3
+
+typedef enum { NOTE_DISMISSED = 1, NOTE_EXPLAINED } Note;
+
+static guint64 note_key(Note note, const Suspect *suspect, guint64 shape)
+{
+    const guint64 what =
+        (guint64)suspect->key << 16 | suspect->figure << 8 | suspect->role << 4 | note;
+    return hash_mix(hash_mix(0, what), shape);
+}
+
+/* A leak that one step is known to cause explains any window with that step in it. */
+static bool is_explained(const Memo *memo, const Suspect *suspect)
+{
+    const Window *window = &suspect->window;
+    for (guint index = 0; index < window->shape_count; index++) {
+        if (memo_has(memo, note_key(NOTE_EXPLAINED, suspect, window->shapes[index])))
+            return true;
+    }
+    return memo_has(memo, note_key(NOTE_EXPLAINED, suspect, window->shape));
+}
+
+static bool same_hearing(const Suspect *first, const Suspect *second)
+{
+    return first->window.shape == second->window.shape &&
+           (first->role == second->role || second->figure == FIGURE_SLAB);
+}
+
+/* Returns the oracles that failed, as bits; or -1 if the repetitions could not be made. */
+static gint64 amplify_one(Runner *runner, const Trial *trial, const Assignment *follow_up,
+                          const Suspect *suspect)
+{
+    const Assignment assignment = {.work = amplify,
+                                   .sequence = follow_up->sequence,
+                                   .suspect = suspect,
+                                   .sought = trial->kind == TRIAL_SEEK ? trial->sought : NULL};
+    const Outcome *outcome = runner_run(runner, RUN_SPARE, &assignment);
+    gint64 failed = 0;
+    for (guint index = 0; index < outcome->judgement.failure_count; index++) {
+        const Failure *failure = &outcome->judgement.failures[index];
+        /* Anything else would not show again in a replay of the sequence as it is. */
+        if (failure->series.length == 0)
+            continue;
+        judgement_adopt(&runner->outcomes[RUN_MAIN]->judgement, failure);
+        failed |= (gint64)1 << failure->oracle;
+    }
+    return outcome->complete ? failed : -1;
+}
+
+/* The last step may leak only after those before it, back to when the figure last rose. */
+static gint64 amplify_window(Runner *runner, const Trial *trial, const Assignment *follow_up,
+                             const Suspect *suspect)
+{
+    const gint64 failed = amplify_one(runner, trial, follow_up, suspect);
+    const guint period = suspect->window.last - suspect->period_first + 1;
+    if (failed != 0 || suspect->period_first == suspect->window.first || period > PERIOD_LIMIT)
+        return failed;
+    Suspect wider = *suspect;
+    wider.window.first = suspect->period_first;
+    return amplify_one(runner, trial, follow_up, &wider);
+}
+
+static void note_results(Memo *memo, const Outcome *outcome, const Suspect *heard, gint64 failed)
+{
+    for (guint index = 0; index < outcome->suspect_count && failed >= 0; index++) {
+        const Suspect *suspect = &outcome->suspects[index];
+        const bool leaks = failed & (gint64)1 << figure_oracle(suspect->figure);
+        if (same_hearing(heard, suspect))
+            memo_add(memo, note_key(leaks ? NOTE_EXPLAINED : NOTE_DISMISSED, suspect,
+                                    suspect->window.shape));
+    }
+}
+
+static bool can_afford(const Runner *runner, const Trial *trial, guint heard)
+{
+    if (trial->kind != TRIAL_SEARCH)
+        return heard < REPLAY_WINDOW_LIMIT;
+    return heard < SEARCH_WINDOW_LIMIT &&
+           runner->amplifying <= ALLOWANCE + AMPLIFYING_SHARE * runner->searching;
+}
+
+static int by_window_length(gconstpointer first, gconstpointer second, gpointer data)
+{
+    (void)data;
+    const Window *one = &((const Suspect *)first)->window;
+    const Window *other = &((const Suspect *)second)->window;
+    return (int)(one->last - one->first) - (int)(other->last - other->first);
+}
+
+void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment *assignment)
+{
+    Outcome *outcome = runner->outcomes[RUN_MAIN];
+    Judgement *judgement = &outcome->judgement;
+    g_autoptr(Memo) own =
+        trial->kind == TRIAL_SEARCH || !outcome->suspect_count ? NULL : memo_new();
+    Memo *memo = own ? own : runner->rig->memo;
+    g_qsort_with_data(outcome->suspects, (gint)outcome->suspect_count, sizeof(Suspect),
+                      by_window_length, NULL);
+
+    for (guint index = 0, heard = 0; index < outcome->suspect_count; index++) {
+        const Suspect *suspect = &outcome->suspects[index];
+        const OracleId oracle = figure_oracle(suspect->figure);
+        const guint64 dismissed = note_key(NOTE_DISMISSED, suspect, suspect->window.shape);
+        if (trial->kind == TRIAL_SEEK && judgement_find(judgement, trial->sought))
+            return;
+        if (!trial_wants(trial, oracle) || is_explained(memo, suspect))
+            continue;
+        if (!memo_has(memo, dismissed) && can_afford(runner, trial, heard++)) {
+            const gint64 start = g_get_monotonic_time();
+            note_results(memo, outcome, suspect,
+                         amplify_window(runner, trial, assignment, suspect));
+            if (trial->kind == TRIAL_SEARCH)
+                runner->amplifying += seconds_since(start);
+        }
+        if (memo_has(memo, dismissed))
+            judgement->tallies[oracle].passed++;
+        else if (!is_explained(memo, suspect))
+            judgement->tallies[oracle].inconclusive++;
+    }
+}

@@ -1,0 +1,273 @@
+/* From a failure to a finding: shrink, confirm on fresh servers, save. */
+#include "fuzz/engine/campaign.h"
+
+#include "fuzz/report/progress.h"
+#include "fuzz/report/results.h"
+#include "model/shrink.h"
+#include "oracles/table.h"
+
+#include <string.h>
+
+enum {
+    ATTEMPTS = 10,
+    REPLAY_ATTEMPTS = 4,
+    /* With nginx's real reload sleep, which makes each of them slow. */
+    SLEEPING_ATTEMPTS = 2,
+    CONFIRM_US = 4 * G_USEC_PER_SEC,
+    SHRINK_US = 120 * G_USEC_PER_SEC,
+    LEAK_REPEATS = 3,
+};
+
+Finding *finding_from_failure(const Campaign *campaign, const Sequence *sequence,
+                              const Judgement *judgement, guint index)
+{
+    Finding *finding = finding_new(&judgement->failures[index]);
+    finding->original = sequence_copy(sequence);
+    finding->shrunk = sequence_copy(sequence);
+    finding->found_after_seconds = seconds_since(campaign->started_at);
+    finding->target_file = target_options_print(campaign->rig->target->options);
+    finding->reproduced = finding->attempts = 0;
+    const KnownEntry *entry = known_list_match(campaign->rig->known, finding->failure.signature);
+    if (entry) {
+        finding->known = true;
+        finding->known_reason = g_strdup(entry->reason);
+        finding->known_link = g_strdup(entry->link);
+    }
+    return finding;
+}
+
+static bool is_out_of_time(const Campaign *campaign)
+{
+    return interrupted() ||
+           (campaign->triage_deadline && g_get_monotonic_time() > campaign->triage_deadline);
+}
+
+static Trial seeking(const Finding *finding)
+{
+    Trial trial = {.kind = TRIAL_SEEK};
+    g_strlcpy(trial.sought, finding->failure.signature, sizeof trial.sought);
+    return trial;
+}
+
+static bool collect(Campaign *campaign, const char *activity, Finished *finished)
+{
+    while (pool_busy(campaign->pool) > 0 && !is_out_of_time(campaign)) {
+        if (campaign_collect(campaign, activity, finished)) {
+            g_clear_pointer(&finished->sequence, sequence_free);
+            campaign->summary->spent[SPENT_SHRINKING] += finished->seconds;
+            return true;
+        }
+    }
+    pool_abandon(campaign->pool);
+    return false;
+}
+
+/* There are no more candidates than jobs. */
+static void try_candidates(Campaign *campaign, const Finding *finding, const GPtrArray *candidates,
+                           bool *failed)
+{
+    const Trial trial = seeking(finding);
+    for (guint index = 0; index < candidates->len; index++) {
+        failed[index] = false;
+        pool_submit(campaign->pool, &trial, g_ptr_array_index(candidates, index), index);
+    }
+    for (Finished finished; collect(campaign, "shrinking", &finished);)
+        failed[finished.ticket] = judgement_find(finished.judgement, trial.sought) != NULL;
+}
+
+/* A leak's own steps alone, a few times over; else the steps up to the one that failed. */
+static Sequence *first_guess(const Finding *finding)
+{
+    const Sequence *sequence = finding->shrunk;
+    const guint last = finding->failure.step;
+    Sequence *guess = sequence_new();
+    if (!finding->failure.series.length) {
+        for (guint index = 0; index <= last && index < sequence_length(sequence); index++)
+            sequence_append(guess, sequence_step(sequence, index));
+        return guess;
+    }
+    const StepKind kind = sequence_step(sequence, last)->kind;
+    if (finding->failure.series.first_step == last && (kind == STEP_REQUEST || kind == STEP_HUP)) {
+        g_autoptr(Step) repeated = step_copy(sequence_step(sequence, last));
+        repeated->times = LEAK_REPEATS;
+        sequence_append(guess, repeated);
+        return guess;
+    }
+    for (guint turn = 1; turn < LEAK_REPEATS; turn++) {
+        for (guint index = finding->failure.series.first_step; index <= last; index++)
+            sequence_append(guess, sequence_step(sequence, index));
+    }
+    return guess;
+}
+
+static void adopt(Finding *finding, const Sequence *simpler)
+{
+    Sequence *copy = sequence_copy(simpler);
+    sequence_free(finding->shrunk);
+    finding->shrunk = copy;
+}
+
+static void try_first_guess(Campaign *campaign, Finding *finding)
+{
+    g_autoptr(GPtrArray) guesses = g_ptr_array_new_with_free_func((GDestroyNotify)sequence_free);
+    g_ptr_array_add(guesses, first_guess(finding));
+    bool failed = false;
+    if (sequence_compare(guesses->pdata[0], finding->shrunk) < 0)
+        try_candidates(campaign, finding, guesses, &failed);
+    if (failed)
+        adopt(finding, guesses->pdata[0]);
+}
+
+static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
+{
+    g_autoptr(Shrinker) shrinker = shrinker_new(finding->shrunk);
+    g_autofree bool *failed = g_new(bool, pool_size(campaign->pool));
+    const gint64 deadline = g_get_monotonic_time() + SHRINK_US;
+    if (flaky)
+        shrinker_note_flake(shrinker);
+    while (!is_out_of_time(campaign) && g_get_monotonic_time() < deadline) {
+        const GPtrArray *candidates = shrinker_propose(shrinker, pool_size(campaign->pool));
+        if (candidates->len == 0)
+            break;
+        try_candidates(campaign, finding, candidates, failed);
+        shrinker_report(shrinker, failed);
+    }
+    adopt(finding, shrinker_best(shrinker));
+}
+
+void triage_shrink(Campaign *campaign, Finding *finding)
+{
+    try_first_guess(campaign, finding);
+    run_shrinker(campaign, finding, false);
+}
+
+static void keep_evidence(Finding *finding, const Failure *failure, const Judgement *judgement)
+{
+    finding->failure = *failure;
+    g_free(finding->log);
+    finding->log = g_strdup(judgement->log);
+    g_array_set_size(finding->timeline, 0);
+    g_array_append_vals(finding->timeline, judgement->moments, judgement->moment_count);
+}
+
+/* Makes up to `most` attempts, and returns in how many the failure showed. */
+static guint attempt(Campaign *campaign, Finding *finding, guint most, bool keep_sleeps, bool once)
+{
+    Trial trial = seeking(finding);
+    trial.keep_sleeps = keep_sleeps;
+    const gint64 deadline = g_get_monotonic_time() + CONFIRM_US;
+    guint shown = 0;
+    Finished finished;
+    for (guint submitted = 0;;) {
+        const bool enough = shown > 0 && (once || g_get_monotonic_time() > deadline);
+        const guint room = once ? 1 : pool_size(campaign->pool);
+        for (; submitted < most && !enough && pool_busy(campaign->pool) < room; submitted++) {
+            trial.record = !finding->log;
+            pool_submit(campaign->pool, &trial, finding->shrunk, trial.record);
+        }
+        if (!collect(campaign, "confirming", &finished))
+            return shown;
+        const Failure *failure = judgement_find(finished.judgement, trial.sought);
+        finding->attempts++;
+        finding->reproduced += failure != NULL;
+        shown += failure != NULL;
+        if (failure && finished.ticket && !finding->log)
+            keep_evidence(finding, failure, finished.judgement);
+    }
+}
+
+/* Returns why the failure is no finding, or NULL. A crash is one however rarely it shows. */
+static const char *confirm(Campaign *campaign, Finding *finding)
+{
+    const bool crash = finding->failure.oracle == ORACLE_C2;
+    const bool sleeps_differ = !campaign->rig->real_timing && !finding->failure.series.length &&
+                               (sequence_kinds(finding->shrunk) & KIND_BIT(STEP_HUP));
+    const guint most = campaign->shrinks ? ATTEMPTS : REPLAY_ATTEMPTS;
+    const guint sleeping = sleeps_differ ? SLEEPING_ATTEMPTS : 0;
+    const bool once = !campaign->shrinks;
+    if (attempt(campaign, finding, most - sleeping, false, once) == 0 && !crash)
+        return is_out_of_time(campaign) ? NULL : "it did not show again";
+    if (sleeping && attempt(campaign, finding, sleeping, true, once) == 0 && !crash &&
+        attempt(campaign, finding, ATTEMPTS, true, true) == 0 && !is_out_of_time(campaign))
+        return "it does not show with nginx's real reload sleep";
+    return NULL;
+}
+
+static const char *shrink_and_confirm(Campaign *campaign, Finding *finding)
+{
+    if (campaign->shrinks)
+        triage_shrink(campaign, finding);
+    const char *doubt = confirm(campaign, finding);
+    if (doubt || !campaign->shrinks || finding->reproduced == finding->attempts ||
+        sequence_length(finding->shrunk) <= 2 || is_out_of_time(campaign))
+        return doubt;
+
+    g_autoptr(Sequence) before = sequence_copy(finding->shrunk);
+    run_shrinker(campaign, finding, true);
+    if (sequence_compare(finding->shrunk, before) == 0)
+        return NULL;
+    finding->reproduced = finding->attempts = 0;
+    g_clear_pointer(&finding->log, g_free);
+    confirm(campaign, finding);
+    return NULL;
+}
+
+static void dismiss(Campaign *campaign, const Finding *finding, const char *why)
+{
+    const Failure *failure = &finding->failure;
+    const guint times =
+        GPOINTER_TO_UINT(g_hash_table_lookup(campaign->dismissals, failure->signature));
+    g_hash_table_insert(campaign->dismissals, g_strdup(failure->signature),
+                        GUINT_TO_POINTER(times + 1));
+    Tally *tally = &campaign->summary->oracles[failure->oracle];
+    tally->failed -= tally->failed > 0;
+    tally->inconclusive++;
+    campaign_note(campaign, "%s showed once and is not reported, as %s: %s", failure->signature,
+                  why, failure->message);
+}
+
+/* A leak or a wrong reply leaves the server fit for the rest of a sequence. */
+static bool is_worth_avoiding(const Failure *failure)
+{
+    return oracle_is_fatal(failure->oracle) && !failure->series.length &&
+           (failure->oracle != ORACLE_TRAFFIC ||
+            g_str_has_prefix(failure->signature, "traffic:hang"));
+}
+
+static bool accept_finding(Campaign *campaign, Finding *finding, GError **error)
+{
+    /* With no time left to try again, the run that found it is the one attempt. */
+    if (finding->attempts == 0)
+        finding->reproduced = finding->attempts = 1;
+    g_ptr_array_add(campaign->summary->findings, finding);
+    rig_settle(campaign->rig, finding->failure.signature);
+    if (is_worth_avoiding(&finding->failure)) {
+        GString *steps = g_string_new(NULL);
+        for (guint index = 0; index < sequence_length(finding->shrunk); index++) {
+            g_autofree char *line = step_print(sequence_step(finding->shrunk, index));
+            g_string_append_printf(steps, "%s\n", line);
+        }
+        g_ptr_array_add(campaign->avoid, g_string_free(steps, false));
+    }
+    finding->repro_script = repro_script(campaign->rig->target, finding);
+    if (!results_save_finding(campaign->options->out, finding, error))
+        return false;
+    progress_say("%s %s after %.1f s: %s", finding->known ? "known" : "found",
+                 finding->failure.signature, finding->found_after_seconds,
+                 finding->failure.message);
+    return true;
+}
+
+bool campaign_triage(Campaign *campaign, GError **error)
+{
+    for (Finding *finding; (finding = g_queue_pop_head(campaign->untriaged));) {
+        const char *doubt = is_out_of_time(campaign) ? NULL : shrink_and_confirm(campaign, finding);
+        if (doubt) {
+            dismiss(campaign, finding, doubt);
+            finding_free(finding);
+        } else if (!accept_finding(campaign, finding, error)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,30 @@
+/* A trial judges one sequence in full: its own run, its twins, and amplification of what grew. */
+#pragma once
+
+#include "fuzz/engine/runner.h"
+
+typedef enum {
+    TRIAL_SEARCH, /* shares what it learns with other trials, and skips what they have settled */
+    TRIAL_REPLAY, /* depends on no other trial */
+    TRIAL_SEEK,   /* asks only whether one signature shows */
+} TrialKind;
+
+/* Plain data. */
+typedef struct {
+    TrialKind kind;
+    char sought[SIGNATURE_SIZE];
+    bool keep_sleeps;
+    bool record;
+    bool verbose;
+    bool pause;
+    guint pause_at;
+} Trial;
+
+/* Returns the judgement, which lasts until the runner is used again. */
+const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *sequence);
+
+/* twins.c and suspects.c: these add to the judgement of the run in RUN_MAIN. */
+void trial_compare_twins(Runner *runner, const Trial *trial, const Assignment *assignment);
+void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment *assignment);
+/* Whether the trial cares about this oracle's verdict. */
+bool trial_wants(const Trial *trial, OracleId oracle);

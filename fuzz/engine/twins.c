@@ -1,0 +1,207 @@
+/* Runs the twins that a sequence needs. Most agree at once with one calm twin. A difference counts
+ * only if it survives a twin without just those steps, a perturbed twin, and a second run of both.
+ */
+#include "fuzz/engine/trial.h"
+
+/* A record of the main run that a rule is concerned with, while it is still in dispute. */
+typedef struct {
+    const Record *record;
+    Volatility volatility;
+} Dispute;
+
+typedef struct {
+    Runner *runner;
+    const Trial *trial;
+    const Assignment *assignment;
+    const TwinRule *rule;
+    Judgement *judgement;
+    GArray *disputes;
+} Hearing;
+
+/* Both runs keep their records in the same order, but either may lack some. */
+static const Record *counterpart(const Outcome *outcome, const Outcome *of, const Record *record)
+{
+    const guint likely = (guint)(record - of->records);
+    for (guint offset = 0; offset < outcome->record_count; offset++) {
+        const Record *other = &outcome->records[(likely + offset) % outcome->record_count];
+        if (other->exchange.step == record->exchange.step && other->turn == record->turn &&
+            other->probe == record->probe)
+            return other;
+    }
+    return NULL;
+}
+
+static const Record *record_in(const Hearing *hearing, const Outcome *outcome,
+                               const Dispute *dispute)
+{
+    return counterpart(outcome, hearing->runner->outcomes[RUN_MAIN], dispute->record);
+}
+
+static Verdict rule_on(const Hearing *hearing, const Dispute *dispute, const Outcome *twin)
+{
+    const GPtrArray *routes = hearing->runner->rig->target->surface->routes;
+    const Record *record = dispute->record;
+    const Route *route = record->route < 0 ? NULL : g_ptr_array_index(routes, (guint)record->route);
+    const Pair pair = {record, record_in(hearing, twin, dispute), &dispute->volatility,
+                       route ? route->name : "no-location"};
+    if (!pair.twin)
+        return verdict_inconclusive("the twin run did not get as far");
+    /* With its outcome volatile a request passes whatever it gets, which is no check. */
+    return dispute->volatility.outcome ? verdict_none() : hearing->rule->judge(&pair);
+}
+
+/* Drops the disputes that `twin` ends. Returns whether any are left. */
+static bool narrow(Hearing *hearing, const Outcome *twin, bool final)
+{
+    guint kept = 0;
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        const Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
+        const Verdict verdict = rule_on(hearing, dispute, twin);
+        char signature[SIGNATURE_SIZE] = "";
+        if (verdict.ruling == RULING_FAIL)
+            verdict_signature(&verdict, hearing->rule->oracle, signature);
+        const Trial *trial = hearing->trial;
+        const bool wanted = trial->kind != TRIAL_SEEK || g_str_equal(signature, trial->sought);
+        if (verdict.ruling == RULING_FAIL && !final && wanted)
+            g_array_index(hearing->disputes, Dispute, kept++) = *dispute;
+        else if (verdict.ruling != RULING_FAIL || final)
+            judgement_add(hearing->judgement, hearing->rule->oracle, &verdict,
+                          dispute->record->probe ? sequence_length(hearing->assignment->sequence)
+                                                 : dispute->record->exchange.step);
+    }
+    g_array_set_size(hearing->disputes, kept);
+    return kept > 0;
+}
+
+/* A reload in place of a kill may itself break a reply, which is no reason to excuse the kill. */
+static bool has_broken(const Reply *perturbed, const Reply *twin)
+{
+    return twin->ending == ENDING_COMPLETE && twin->status < 500 && perturbed->status == 500;
+}
+
+static void learn(Hearing *hearing, const Outcome *first, const Outcome *second, bool remember)
+{
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
+        const Record *one = record_in(hearing, first, dispute);
+        const Record *other = record_in(hearing, second, dispute);
+        if (!one || !other)
+            dispute->volatility.outcome = true;
+        else if (!remember || !has_broken(&other->exchange.reply, &one->exchange.reply))
+            volatility_learn(&dispute->volatility, &one->exchange.reply, &other->exchange.reply);
+        if (remember && !dispute->volatility.outcome && hearing->trial->kind == TRIAL_SEARCH)
+            g_hash_table_insert(hearing->runner->volatility,
+                                GINT_TO_POINTER(dispute->record->route),
+                                g_memdup2(&dispute->volatility, sizeof(Volatility)));
+    }
+}
+
+static const Outcome *run_twin(const Hearing *hearing, RunPlace place, KindSet omitted,
+                               bool perturbed)
+{
+    Assignment assignment = *hearing->assignment;
+    assignment.omitted = omitted;
+    assignment.perturbed = perturbed;
+    return runner_run(hearing->runner, place, &assignment);
+}
+
+/* Whether what is left would only show again what has been found. */
+static bool is_old_news(const Hearing *hearing, const Outcome *twin)
+{
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        const Verdict verdict =
+            rule_on(hearing, &g_array_index(hearing->disputes, Dispute, index), twin);
+        char signature[SIGNATURE_SIZE];
+        verdict_signature(&verdict, hearing->rule->oracle, signature);
+        if (!memo_has(hearing->runner->rig->memo, hash_text(0, signature)))
+            return false;
+    }
+    return hearing->trial->kind == TRIAL_SEARCH;
+}
+
+static void hear(Hearing *hearing, KindSet omitted)
+{
+    const Outcome *twin = run_twin(hearing, RUN_TWIN, omitted, false);
+    if (!narrow(hearing, twin, false))
+        return;
+    if (!is_old_news(hearing, twin)) {
+        learn(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, true), true);
+        if (!narrow(hearing, twin, false))
+            return;
+        learn(hearing, hearing->runner->outcomes[RUN_MAIN], run_twin(hearing, RUN_SPARE, 0, false),
+              false);
+        if (!narrow(hearing, twin, false))
+            return;
+        learn(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, false), false);
+    }
+    narrow(hearing, twin, true);
+}
+
+static GArray *collect_disputes(const Hearing *hearing)
+{
+    const Outcome *outcome = hearing->runner->outcomes[RUN_MAIN];
+    GArray *disputes = g_array_new(false, false, sizeof(Dispute));
+    for (guint index = 0; index < outcome->record_count; index++) {
+        Dispute dispute = {.record = &outcome->records[index]};
+        if (!hearing->rule->concerns(dispute.record))
+            continue;
+        const Volatility *learnt = g_hash_table_lookup(hearing->runner->volatility,
+                                                       GINT_TO_POINTER(dispute.record->route));
+        if (learnt && hearing->trial->kind == TRIAL_SEARCH)
+            dispute.volatility = *learnt;
+        g_array_append_val(disputes, dispute);
+    }
+    return disputes;
+}
+
+/* Only agreement with the calm twin means anything: a difference may come from any event. */
+static bool agrees_with_calm(Hearing *hearing, const Outcome *calm)
+{
+    guint kept = 0;
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        const Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
+        const Verdict verdict = rule_on(hearing, dispute, calm);
+        if (verdict.ruling == RULING_PASS || verdict.ruling == RULING_NONE)
+            judgement_add(hearing->judgement, hearing->rule->oracle, &verdict, 0);
+        else
+            g_array_index(hearing->disputes, Dispute, kept++) = *dispute;
+    }
+    g_array_set_size(hearing->disputes, kept);
+    return kept == 0;
+}
+
+/* Without its reloads into other configs, a twin would be another server. */
+static KindSet omissible(const Sequence *sequence)
+{
+    for (guint index = 0; index < sequence_length(sequence); index++) {
+        if (sequence_step(sequence, index)->conf)
+            return sequence_kinds(sequence) & ~KINDS_GRACEFUL;
+    }
+    return sequence_kinds(sequence);
+}
+
+void trial_compare_twins(Runner *runner, const Trial *trial, const Assignment *assignment)
+{
+    const KindSet kinds = omissible(assignment->sequence);
+    const Outcome *calm = NULL;
+    Hearing hearing = {runner, trial, assignment,
+                       .judgement = &runner->outcomes[RUN_MAIN]->judgement};
+    if (!runner->outcomes[RUN_MAIN]->complete)
+        return;
+    for (guint index = 0; (hearing.rule = twin_rule(index)); index++) {
+        const KindSet omitted = hearing.rule->omitted & kinds;
+        if (!omitted || !trial_wants(trial, hearing.rule->oracle))
+            continue;
+        g_autoptr(GArray) disputes = hearing.disputes = collect_disputes(&hearing);
+        if (disputes->len == 0)
+            continue;
+        if (hearing.rule->calm_will_do && trial->kind != TRIAL_SEEK) {
+            if (!calm)
+                calm =
+                    run_twin(&hearing, RUN_CALM, kinds & (KINDS_GRACEFUL | KINDS_HOSTILE), false);
+            if (agrees_with_calm(&hearing, calm))
+                continue;
+        }
+        hear(&hearing, omitted);
+    }
+}
