@@ -12,6 +12,10 @@ fuzz_sources += files(
   'known.c',
   'phrases.c',
   'progress.c',
+  'repro/commands.c',
+  'repro/config_copy.c',
+  'repro/request.c',
+  'repro/script.c',
   'results.c',
   'summary.c',
   'summary_json.c',
@@ -24,7 +28,3 @@ fuzz_sources += custom_target(input: meson.project_source_root() / 'corpus/known
                               output: 'known-stamp.h', command: stamp, capture: true)
 fuzz_sources += custom_target(input: 'html/report.css', output: 'style-stamp.h', command: stamp,
                               capture: true)
-
-repro_library = static_library('repro', 'repro/commands.c', 'repro/config_copy.c',
-                               'repro/request.c', 'repro/script.c', c_args: strict,
-                               dependencies: prober)
