@@ -84,6 +84,7 @@ typedef struct {
     bool background;
     bool alone;        /* nothing else was in flight, so its upstream trace is all its own */
     bool graceful;     /* a reload, an upgrade step or a reopen landed on it */
+    bool late;         /* that may have been before nginx had read a byte of it */
     bool killed;       /* a worker was killed, which may have been its own */
     bool disturbed;    /* the sequence aborted it, half-closed it, wrote to it or starved it */
     bool timed_out;    /* it stood still for longer than one of the config's timeouts */
@@ -92,7 +93,7 @@ typedef struct {
     bool kept_by_old;  /* after its reply, a draining worker still had the connection open */
     bool upload_intact;
     const Reply *usual; /* background: the reply when nothing happens, if that is stable */
-    bool usual_body; /* its body is to be compared too */
+    bool usual_body;    /* its body is to be compared too */
     char remark[96];    /* the last error that nginx logged meanwhile, or empty */
     UpstreamTrace upstream;
     Reply reply;

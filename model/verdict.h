@@ -67,7 +67,8 @@ typedef struct {
 
 typedef struct {
     OracleId oracle;
-    guint step; /* index of the step after which it showed; the sequence's length for its end */
+    guint step;   /* index of the step after which it showed; the sequence's length for its end */
+    bool at_stop; /* it showed only when nginx was stopped, after the last step */
     char signature[SIGNATURE_SIZE];
     char message[MESSAGE_SIZE];
     char detail[2048]; /* more lines of evidence, or empty */

@@ -40,7 +40,7 @@ Verdict judge_drain_exchange(const Expected *expected, const Exchange *exchange)
     if (!exchange->kept_by_old || exchange->reply.ending != ENDING_COMPLETE)
         return verdict_none();
     /* Before the preface nginx does not yet know the connection for one that it must send away. */
-    const bool late = exchange->phase == PHASE_SILENT;
+    const bool late = exchange->late;
     return verdict_fail("no-goaway", late ? "late-preface" : "http2",
                         "an old worker serves an HTTP/2 connection%s and never tells it to go away",
                         late ? " that sent its preface after the reload," : "");

@@ -1,9 +1,9 @@
 /* expect: the user's own invariants. */
 #pragma once
 
+#include "model/invariant.h"
 #include "model/observation.h"
 #include "oracles/verdict.h"
-#include "prober/target/options.h"
 
 /* The value that an invariant captured when it was last checked. */
 typedef struct {

@@ -7,6 +7,7 @@
 enum {
     /* A stretch may grow this many times slower than the one before and still count. */
     SLOWDOWN = 4,
+    FALL_RARITY = 10,
     /* Resident size moves by pages and drifts, so only a large loss shows in it. */
     RESIDENT_FLOOR = 16384,
 };
@@ -54,6 +55,20 @@ bool climb_start(Climb *climb, const Sample *from, const Sample *to)
     for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++)
         climb->rates[gauge] = rate_of(gauge, from, to);
     return climb_continue(climb, from, to);
+}
+
+bool climb_keep_steady(Climb *climb, const Sample *samples, guint count)
+{
+    bool any = false;
+    for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        guint falls = 0;
+        for (guint index = 1; index < count && climb->rates[gauge] > 0; index++)
+            falls += samples[index].gauges[gauge] < samples[index - 1].gauges[gauge];
+        if (falls * FALL_RARITY > count)
+            climb->rates[gauge] = 0;
+        any |= climb->rates[gauge] > 0 && gauge != FIGURE_HEAP;
+    }
+    return any;
 }
 
 const char *figure_unit(Figure figure)

@@ -31,6 +31,9 @@ bool climb_start(Climb *climb, const Sample *from, const Sample *to);
 /* Drops what has slowed down, as a cache does when it is full. */
 bool climb_continue(Climb *climb, const Sample *from, const Sample *to);
 
+/* Drops what often falls between one repetition and the next, as an allocator's arenas do. */
+bool climb_keep_steady(Climb *climb, const Sample *samples, guint count);
+
 /* What the repeated steps are called: one repetition is `count` of `name`. */
 typedef struct {
     const char *name;

@@ -186,3 +186,8 @@ const TwinRule *twin_rule(guint index)
 {
     return index < G_N_ELEMENTS(rules) ? &rules[index] : NULL;
 }
+
+bool oracle_needs_twin(OracleId oracle)
+{
+    return oracle == ORACLE_RECOVERY || oracle == ORACLE_LOCALE || oracle == ORACLE_UPSTREAM;
+}

@@ -37,3 +37,5 @@ typedef struct {
 
 /* Returns NULL past the last. */
 const TwinRule *twin_rule(guint index);
+/* Whether the oracle names its findings by location, and rests on twin runs. */
+bool oracle_needs_twin(OracleId oracle);

@@ -19,9 +19,21 @@ static void input_free(gpointer data)
     g_free(input);
 }
 
+/* libFuzzer names its files by a SHA-1, and they mean what its target made of their bytes. */
+static Sequence *read_sequence(const char *path, GError **error)
+{
+    if (!g_regex_match_simple("(crash|timeout|oom|leak|minimized-from)-[0-9a-f]{40}$", path, 0, 0))
+        return file_read_sequence(path, error);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, error);
+    if (!file)
+        return NULL;
+    const gsize length = g_mapped_file_get_length(file);
+    return sequence_parse_lenient(length ? g_mapped_file_get_contents(file) : "", length);
+}
+
 static bool add_file(GPtrArray *inputs, const Options *options, const char *path, GError **error)
 {
-    Sequence *sequence = file_read_sequence(path, error);
+    Sequence *sequence = read_sequence(path, error);
     if (!sequence)
         return false;
     Input *input = g_new0(Input, 1);

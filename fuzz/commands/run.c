@@ -74,8 +74,7 @@ static bool run_search(Search *search, GError **error)
     Pool *pool = campaign->pool;
     const Trial trial = {.kind = TRIAL_SEARCH};
     for (;;) {
-        while (wants_more(search) && g_queue_is_empty(campaign->untriaged) &&
-               pool_busy(pool) < pool_size(pool)) {
+        while (wants_more(search) && pool_busy(pool) < pool_size(pool)) {
             g_autoptr(Sequence) sequence = next_sequence(search);
             pool_submit(pool, &trial, sequence, 0);
         }
@@ -83,7 +82,8 @@ static bool run_search(Search *search, GError **error)
             campaign->seconds_left = MAX(seconds_left(search), 0);
         const bool overdue = search->seconds > 0 && campaign->summary->sequences > 0 &&
                              seconds_left(search) < -search->seconds * OVERRUN;
-        if (interrupted() || overdue)
+        if (interrupted() || overdue ||
+            (campaign->options->fail_fast && campaign_has_failed(campaign)))
             pool_abandon(pool);
 
         Finished finished;
@@ -91,11 +91,9 @@ static bool run_search(Search *search, GError **error)
             campaign_absorb(campaign, finished.sequence, finished.judgement);
             sequence_free(finished.sequence);
         }
-        if (pool_busy(pool) > 0)
-            continue;
         if (!g_queue_is_empty(campaign->untriaged) && !triage(search, error))
             return false;
-        if (!wants_more(search))
+        if (pool_busy(pool) == 0 && !wants_more(search))
             return true;
     }
 }

@@ -196,6 +196,11 @@ void amplify(Driver *driver)
     if (driver->stopped || !climb_continue(&amplifier->climb, &samples[1], &samples[2]))
         return;
 
+    /* Where a long run is too dear to tell drift from growth, the growth has to be steady. */
+    if (each_us >= SLOW_US &&
+        !climb_keep_steady(&amplifier->climb, amplifier->plot, amplifier->plotted))
+        return;
+
     const guint watched = each_us < SLOW_US ? STRETCH : SHORT_STRETCH;
     g_autoptr(GArray) holdings = attribute(amplifier, watched);
     const LeakEvidence evidence = {

@@ -208,8 +208,7 @@ static gint has_signature(gconstpointer finding, gconstpointer signature)
 /* Findings of twin runs are named by location. */
 static bool has_enough_like(Campaign *campaign, const Failure *failure)
 {
-    if (failure->oracle != ORACLE_LOCALE && failure->oracle != ORACLE_RECOVERY &&
-        failure->oracle != ORACLE_UPSTREAM)
+    if (!oracle_needs_twin(failure->oracle))
         return false;
     const char *signature = failure->signature;
     const gsize kind = (gsize)(strchr(strchr(signature, ':') + 1, ':') - signature) + 1;

@@ -47,7 +47,8 @@ void campaign_note(Campaign *campaign, const char *format, ...) G_GNUC_PRINTF(2,
 /* Makes a finding of a failure, with a first guess at a short sequence for a leak. */
 Finding *finding_from_failure(const Campaign *campaign, const Sequence *sequence,
                               const Judgement *judgement, guint index);
-/* Shrinks `finding->shrunk` further, on all the jobs, which must be idle. */
+/* Shrinks `finding->shrunk` further, on all the idle jobs. */
 void triage_shrink(Campaign *campaign, Finding *finding);
-/* Shrinks, confirms and saves each queued finding, or dismisses it. The jobs must be idle. */
+/* Shrinks, confirms and saves each queued finding, or dismisses it. One job must be idle, and
+ * any other that is busy must be searching. */
 bool campaign_triage(Campaign *campaign, GError **error);

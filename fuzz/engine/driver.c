@@ -23,7 +23,9 @@ const Observation *driver_seen(const Driver *driver)
 static void take_verdict(OracleId oracle, const Verdict *verdict, gpointer data)
 {
     Driver *driver = data;
-    judgement_add(&driver->outcome->judgement, oracle, verdict, driver->index);
+    Failure *failure = judgement_add(&driver->outcome->judgement, oracle, verdict, driver->index);
+    if (failure)
+        failure->at_stop = driver->expected.stopped;
     if (driver->assignment->verbose)
         narrate_verdict(oracle, verdict);
 }

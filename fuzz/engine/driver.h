@@ -20,6 +20,7 @@ struct Driver {
     const Rig *rig;
     const Assignment *assignment;
     Outcome *outcome;
+    RunHooks *hooks; /* or NULL */
     gint64 started_at;
     int outer_proc; /* the host's /proc, to name pids when pausing; else -1 */
 

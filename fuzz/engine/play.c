@@ -131,7 +131,7 @@ static void stop(Driver *driver)
         session_check_leaks(driver->session, &driver->state);
         driver_judge(driver, NULL);
     }
-    if (driver->stopped)
+    if (driver->stopped || driver->assignment->unstopped)
         return;
     session_stop(driver->session, &driver->state);
     driver->expected.stopped = true;

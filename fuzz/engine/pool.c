@@ -22,6 +22,7 @@ typedef struct {
     int socket;
     Judgement *judgement;
     Sequence *sequence; /* NULL unless busy */
+    TrialKind kind;
     guint64 ticket;
     gint64 submitted_at;
 } Job;
@@ -153,6 +154,14 @@ guint pool_busy(const Pool *pool)
     return busy;
 }
 
+guint pool_busy_with(const Pool *pool, TrialKind kind)
+{
+    guint busy = 0;
+    for (guint index = 0; index < pool->size; index++)
+        busy += pool->jobs[index].sequence && pool->jobs[index].kind == kind;
+    return busy;
+}
+
 void pool_submit(Pool *pool, const Trial *trial, const Sequence *sequence, guint64 ticket)
 {
     Job *job = pool->jobs;
@@ -162,6 +171,7 @@ void pool_submit(Pool *pool, const Trial *trial, const Sequence *sequence, guint
     g_autofree char *text = sequence_print(sequence);
     Order order = {*trial, strlen(text)};
     job->sequence = sequence_copy(sequence);
+    job->kind = trial->kind;
     job->ticket = ticket;
     job->submitted_at = g_get_monotonic_time();
     /* A job that cannot be started or reached is reported by pool_collect(). */
@@ -174,7 +184,7 @@ static void hand_over(Job *job, Finished *finished)
 {
     char done = 0;
     const bool answered = job->pid && transfer(job->socket, &done, 1, false);
-    *finished = (Finished){job->ticket, g_steal_pointer(&job->sequence), job->judgement,
+    *finished = (Finished){job->kind, job->ticket, g_steal_pointer(&job->sequence), job->judgement,
                            seconds_since(job->submitted_at)};
     if (answered)
         return;

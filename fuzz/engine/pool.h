@@ -6,6 +6,7 @@
 typedef struct Pool Pool;
 
 typedef struct {
+    TrialKind kind;
     guint64 ticket;
     Sequence *sequence;         /* the receiver frees it */
     const Judgement *judgement; /* lasts until the next pool_submit() */
@@ -19,6 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 
 guint pool_size(const Pool *pool);
 guint pool_busy(const Pool *pool);
+guint pool_busy_with(const Pool *pool, TrialKind kind);
 
 /* Needs a job that is not busy. `ticket` comes back with the result. */
 void pool_submit(Pool *pool, const Trial *trial, const Sequence *sequence, guint64 ticket);

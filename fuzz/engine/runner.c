@@ -36,8 +36,12 @@ void runner_free(Runner *runner)
 static int inside_sandbox(const SandboxInside *inside, gpointer data)
 {
     Driver *driver = data;
+    if (driver->hooks)
+        driver->hooks->before_boot(driver->hooks, inside);
     if (driver_start(driver, inside))
         driver->assignment->work(driver);
+    if (driver->hooks)
+        driver->hooks->after_run(driver->hooks);
     driver_finish(driver);
     return 0;
 }
@@ -62,6 +66,7 @@ Outcome *runner_run(Runner *runner, RunPlace place, const Assignment *assignment
     Driver driver = {.rig = runner->rig,
                      .assignment = assignment,
                      .outcome = outcome,
+                     .hooks = place == RUN_MAIN ? runner->hooks : NULL,
                      .started_at = g_get_monotonic_time(),
                      .outer_proc = assignment->pause ? open("/proc", O_PATH | O_CLOEXEC) : -1};
     g_autoptr(GError) error = NULL;

@@ -13,6 +13,7 @@ typedef struct {
     bool keep_sleeps; /* nginx's own, though waits stay virtual */
     bool impatient;   /* a hang is expected, so need not be proved at length */
     bool record;      /* keep the timeline and the log */
+    bool unstopped;   /* leave out the graceful stop at the end */
     bool verbose;
     bool pause; /* stop for the user before step `pause_at` */
     guint pause_at;
@@ -37,8 +38,16 @@ void calibrate(Driver *driver);
 /* Outcomes that can be held at once. */
 typedef enum { RUN_MAIN, RUN_CALM, RUN_TWIN, RUN_SPARE, RUN_COUNT } RunPlace;
 
+/* Called inside the sandbox of each run in RUN_MAIN, to gather coverage. */
+typedef struct RunHooks RunHooks;
+struct RunHooks {
+    void (*before_boot)(RunHooks *hooks, const SandboxInside *inside);
+    void (*after_run)(RunHooks *hooks);
+};
+
 typedef struct {
     const Rig *rig;
+    RunHooks *hooks; /* or NULL */
     Sandbox *sandbox;
     Outcome *outcomes[RUN_COUNT];
     GHashTable *volatility; /* Volatility by route, as learnt so far */

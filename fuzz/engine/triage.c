@@ -44,25 +44,36 @@ static bool is_out_of_time(const Campaign *campaign)
 
 static Trial seeking(const Finding *finding)
 {
-    Trial trial = {.kind = TRIAL_SEEK};
+    Trial trial = {.kind = TRIAL_SEEK, .sought_at_stop = finding->failure.at_stop};
     g_strlcpy(trial.sought, finding->failure.signature, sizeof trial.sought);
     return trial;
 }
 
+/* The jobs that are not still at a trial of the search. */
+static guint free_jobs(const Campaign *campaign)
+{
+    return pool_size(campaign->pool) - pool_busy_with(campaign->pool, TRIAL_SEARCH);
+}
+
+/* Waits for one of triage's own trials. */
 static bool collect(Campaign *campaign, const char *activity, Finished *finished)
 {
-    while (pool_busy(campaign->pool) > 0 && !is_out_of_time(campaign)) {
-        if (campaign_collect(campaign, activity, finished)) {
-            g_clear_pointer(&finished->sequence, sequence_free);
-            campaign->summary->spent[SPENT_SHRINKING] += finished->seconds;
-            return true;
+    while (pool_busy_with(campaign->pool, TRIAL_SEEK) > 0) {
+        if (is_out_of_time(campaign)) {
+            pool_abandon(campaign->pool);
+        } else if (campaign_collect(campaign, activity, finished)) {
+            g_autoptr(Sequence) sequence = g_steal_pointer(&finished->sequence);
+            if (finished->kind == TRIAL_SEEK) {
+                campaign->summary->spent[SPENT_SHRINKING] += finished->seconds;
+                return true;
+            }
+            campaign_absorb(campaign, sequence, finished->judgement);
         }
     }
-    pool_abandon(campaign->pool);
     return false;
 }
 
-/* There are no more candidates than jobs. */
+/* There are no more candidates than free jobs. */
 static void try_candidates(Campaign *campaign, const Finding *finding, const GPtrArray *candidates,
                            bool *failed)
 {
@@ -107,26 +118,39 @@ static void adopt(Finding *finding, const Sequence *simpler)
     finding->shrunk = copy;
 }
 
-static void try_first_guess(Campaign *campaign, Finding *finding)
+static bool try_guess(Campaign *campaign, Finding *finding, Sequence *guess)
 {
-    g_autoptr(GPtrArray) guesses = g_ptr_array_new_with_free_func((GDestroyNotify)sequence_free);
-    g_ptr_array_add(guesses, first_guess(finding));
+    g_autoptr(GPtrArray) guesses = g_ptr_array_new();
+    g_ptr_array_add(guesses, guess);
     bool failed = false;
-    if (sequence_compare(guesses->pdata[0], finding->shrunk) < 0)
-        try_candidates(campaign, finding, guesses, &failed);
+    try_candidates(campaign, finding, guesses, &failed);
     if (failed)
-        adopt(finding, guesses->pdata[0]);
+        adopt(finding, guess);
+    return failed;
+}
+
+/* What a worker does wrong as it exits, it does at a reload too, where users will meet it. */
+static void try_reload_for_stop(Campaign *campaign, Finding *finding)
+{
+    g_autoptr(Sequence) guess = sequence_copy(finding->shrunk);
+    g_autoptr(Step) reload = step_new(STEP_HUP);
+    sequence_append(guess, reload);
+    finding->failure.at_stop = false;
+    finding->failure.at_stop = !try_guess(campaign, finding, guess);
 }
 
 static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
 {
     g_autoptr(Shrinker) shrinker = shrinker_new(finding->shrunk);
     g_autofree bool *failed = g_new(bool, pool_size(campaign->pool));
-    const gint64 deadline = g_get_monotonic_time() + SHRINK_US;
+    /* A quarter of the time is left for confirming. */
+    const gint64 now = g_get_monotonic_time();
+    const gint64 deadline =
+        now + (campaign->triage_deadline ? (campaign->triage_deadline - now) * 3 / 4 : SHRINK_US);
     if (flaky)
         shrinker_note_flake(shrinker);
     while (!is_out_of_time(campaign) && g_get_monotonic_time() < deadline) {
-        const GPtrArray *candidates = shrinker_propose(shrinker, pool_size(campaign->pool));
+        const GPtrArray *candidates = shrinker_propose(shrinker, free_jobs(campaign));
         if (candidates->len == 0)
             break;
         try_candidates(campaign, finding, candidates, failed);
@@ -137,7 +161,11 @@ static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
 
 void triage_shrink(Campaign *campaign, Finding *finding)
 {
-    try_first_guess(campaign, finding);
+    if (finding->failure.at_stop)
+        try_reload_for_stop(campaign, finding);
+    g_autoptr(Sequence) guess = first_guess(finding);
+    if (sequence_compare(guess, finding->shrunk) < 0)
+        try_guess(campaign, finding, guess);
     run_shrinker(campaign, finding, false);
 }
 
@@ -160,8 +188,9 @@ static guint attempt(Campaign *campaign, Finding *finding, guint most, bool keep
     Finished finished;
     for (guint submitted = 0;;) {
         const bool enough = shown > 0 && (once || g_get_monotonic_time() > deadline);
-        const guint room = once ? 1 : pool_size(campaign->pool);
-        for (; submitted < most && !enough && pool_busy(campaign->pool) < room; submitted++) {
+        const guint room = once ? 1 : free_jobs(campaign);
+        for (; submitted < most && !enough && pool_busy_with(campaign->pool, TRIAL_SEEK) < room;
+             submitted++) {
             trial.record = !finding->log;
             pool_submit(campaign->pool, &trial, finding->shrunk, trial.record);
         }
@@ -187,6 +216,10 @@ static const char *confirm(Campaign *campaign, Finding *finding)
     const bool once = !campaign->shrinks;
     if (attempt(campaign, finding, most - sleeping, false, once) == 0 && !crash)
         return is_out_of_time(campaign) ? NULL : "it did not show again";
+    /* Runs can agree by chance on which worker takes a connection, but not often. */
+    if (oracle_needs_twin(finding->failure.oracle) && !once &&
+        finding->reproduced * 3 < finding->attempts)
+        return "it shows too rarely to tell from chance";
     if (sleeping && attempt(campaign, finding, sleeping, true, once) == 0 && !crash &&
         attempt(campaign, finding, ATTEMPTS, true, true) == 0 && !is_out_of_time(campaign))
         return "it does not show with nginx's real reload sleep";
@@ -260,8 +293,10 @@ static bool accept_finding(Campaign *campaign, Finding *finding, GError **error)
 
 bool campaign_triage(Campaign *campaign, GError **error)
 {
-    for (Finding *finding; (finding = g_queue_pop_head(campaign->untriaged));) {
+    /* It stays in the queue meanwhile, so that a trial that ends now does not add it again. */
+    for (Finding *finding; (finding = g_queue_peek_head(campaign->untriaged));) {
         const char *doubt = is_out_of_time(campaign) ? NULL : shrink_and_confirm(campaign, finding);
+        g_queue_pop_head(campaign->untriaged);
         if (doubt) {
             dismiss(campaign, finding, doubt);
             finding_free(finding);

@@ -32,6 +32,7 @@ const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *s
         .keep_sleeps = trial->keep_sleeps,
         .impatient = trial->kind == TRIAL_SEEK &&
                      g_str_has_prefix(trial->sought, "traffic:hang:") && !trial->record,
+        .unstopped = trial->kind == TRIAL_SEEK && !trial->sought_at_stop,
         .record = trial->record,
         .verbose = trial->verbose,
         .pause = trial->pause,
@@ -43,8 +44,10 @@ const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *s
         judge_boot(judgement, sequence);
     const bool answered = trial->kind == TRIAL_SEEK && judgement_find(judgement, trial->sought);
     if (outcome->finished && judgement->booted && !answered && !trial->pause) {
-        const Assignment follow_up = {
-            .work = play, .sequence = sequence, .keep_sleeps = trial->keep_sleeps};
+        const Assignment follow_up = {.work = play,
+                                      .sequence = sequence,
+                                      .keep_sleeps = trial->keep_sleeps,
+                                      .unstopped = true};
         const gint64 twins_start = g_get_monotonic_time();
         trial_compare_twins(runner, trial, &follow_up);
         judgement->spent[SPENT_TWINS] = seconds_since(twins_start);

@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     TrialKind kind;
     char sought[SIGNATURE_SIZE];
+    bool sought_at_stop; /* if not, the final stop cannot stand in for a step that is dropped */
     bool keep_sleeps;
     bool record;
     bool verbose;

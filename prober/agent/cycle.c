@@ -157,7 +157,6 @@ static int64_t read_marker(void)
 {
     const size_t prefix = strlen(AGENT_MARKER_PREFIX);
     for (uintptr_t index = 0; known.environment && index < known.environment->count; index++) {
-        /* The length covers the name alone, and the value follows it. */
         const char *entry = ((const String *)known.environment->elements)[index].data;
         if (strncmp(entry, AGENT_MARKER_PREFIX, prefix) != 0)
             continue;

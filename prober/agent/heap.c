@@ -70,8 +70,19 @@ static void attach(void *block, char *place, Label label)
     count(&label, +1);
 }
 
+static void release(void *block)
+{
+    NEXT(free)(block);
+}
+
 static void *labelled(void *block, size_t size, const void *caller)
 {
+    /* dlsym frees the text of its last error, so free must be looked up before there is one. */
+    static bool can_release;
+    if (!can_release) {
+        can_release = true;
+        release(NULL);
+    }
     char *place = label_place(block);
     if (!place || heap_paused)
         return block;
@@ -126,7 +137,7 @@ EXPORTED void free(void *block)
     Label label;
     if (detach(block, &label) && board && label.size <= POISON_LIMIT)
         memset(block, POISON, label.size);
-    NEXT(free)(block);
+    release(block);
 }
 
 EXPORTED void *realloc(void *block, size_t size)

@@ -33,6 +33,11 @@ static const char *const runtime_objects[] = {
 
 static const char *const cxx_objects[] = {"libstdc++.*", "libc++.*", "libc++abi.*", NULL};
 
+static const char *const utilities[] = {
+    "ngx_shmtx_*",        "ngx_slab_*", "ngx_rbtree_*", "ngx_queue_*", "ngx_hash_*",
+    "ngx_rwlock_*",       "ngx_str*",   "ngx_*printf",  "ngx_cpystrn", "ngx_atoi",
+    "ngx_log_error_core", "ngx_pfree",  "ngx_spinlock", NULL};
+
 static const char *const abort_functions[] = {"abort", "__assert_fail", NULL};
 
 static const char *const innocent_functions[] = {"ngx_debug_point", "OPENSSL_die", "operator new*",
@@ -137,6 +142,18 @@ static bool is_stripped_allocator(const Site *site)
                                   g_str_has_prefix(site->frame.object, "libpcre2"));
 }
 
+/* A crash in one of nginx's utilities is the fault of whoever gave it the bad pointer, and two
+ * callers are two bugs. */
+static guint module_behind(const GArray *sites, guint crashed)
+{
+    for (guint index = crashed; index < sites->len; index++) {
+        const Site *site = &g_array_index(sites, Site, index);
+        if (!is_function(site, utilities) && !is_function(site, allocators))
+            return site->located && !matches(runtime_objects, site->frame.object) ? index : crashed;
+    }
+    return crashed;
+}
+
 static guint choose_culprit(const GArray *sites, Blame blame)
 {
     const Site *first = (const Site *)(void *)sites->data;
@@ -154,7 +171,9 @@ static guint choose_culprit(const GArray *sites, Blame blame)
             continue;
         if ((aborting || blame == BLAME_ALLOCATION) && matches(cxx_objects, site->frame.object))
             continue;
-        if (blame == BLAME_CRASH || !(is_function(site, allocators) || is_stripped_allocator(site)))
+        if (blame == BLAME_CRASH)
+            return module_behind(sites, index);
+        if (!is_function(site, allocators) && !is_stripped_allocator(site))
             return index;
     }
     return fallback;

@@ -35,6 +35,8 @@ static const char *const settings[][2] = {
     /* Neither TIME_WAIT nor what TCP has learnt may outlive a run. */
     {"/proc/sys/net/ipv4/tcp_max_tw_buckets", "0"},
     {"/proc/sys/net/ipv4/tcp_no_metrics_save", "1"},
+    /* BBR paces by a real timer, which would hold bytes back where no barrier sees them. */
+    {"/proc/sys/net/ipv4/tcp_congestion_control", "reno"},
 };
 
 static Message message_new(guint16 type, guint16 flags, guint32 body_size)

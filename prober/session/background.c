@@ -20,7 +20,7 @@ static void open_next(Session *session)
     session->background = flight_open(session, listener, choice->request, PHASE_NONE);
     Exchange *exchange = session->background->exchange;
     exchange->background = true;
-    exchange->graceful = true;
+    exchange->graceful = exchange->late = true;
     exchange->alone = false;
     /* Held connections may use up a limit, as may the slots that a kill leaves taken; and after a
      * fault an upstream may be marked as down. */

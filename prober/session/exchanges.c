@@ -41,6 +41,10 @@ Flight *flight_open(Session *session, const Listener *listener, const Request *r
     exchange->alone = g_hash_table_size(session->held) == 0 && !session->loose_ends &&
                       upstreams_pending(session->upstreams) == 0;
     exchange->graceful = session->unsettled;
+    exchange->late = session->unsettled || phase == PHASE_SILENT;
+    /* Either master's workers may take it, and each master has zones of its own. */
+    session->disturbed |=
+        session->before->upgrade == UPGRADE_BOTH && session->after->upgrade == UPGRADE_BOTH;
     exchange->unsettled = session->disturbed;
 
     Flight *flight = g_new0(Flight, 1);
@@ -88,7 +92,9 @@ static void note_excuses(const Session *session, const Flight *flight)
         exchange->phase != PHASE_NONE && now - flight->opened_at >= config->shortest_timeout_ms;
     if (flight->retired_at >= 0 && flight->shutdown_ms > 0)
         exchange->cut_by_right |= now - flight->retired_at >= flight->shutdown_ms;
-    exchange->unsettled |= session->disturbed;
+    /* In the later phases nginx had already decided what to answer. */
+    exchange->unsettled |=
+        session->disturbed && (exchange->phase < PHASE_UPLOAD || exchange->phase == PHASE_IDLE);
 }
 
 void flight_land(Session *session, Flight *flight)

@@ -1,21 +1,10 @@
 /* Everything that names a target, from flags and from a target file. */
 #pragma once
 
-#include "model/step.h"
+#include "model/invariant.h"
 #include "prober/sandbox/sandbox.h"
 
 typedef enum { TIMING_UNSET, TIMING_FAST, TIMING_REAL } Timing;
-
-/* A user's rule about the reply to one request. */
-typedef struct {
-    char *name;
-    Request *request;
-    guint status;     /* 0: any */
-    GRegex *header;   /* must match a "name: value" line; may be NULL */
-    GRegex *body;     /* may be NULL */
-    KindSet survives; /* events across which the captured value (group 1) must last */
-    bool counter;     /* the value is a number that may grow but not fall; else it must be equal */
-} Invariant;
 
 /* Paths are absolute. Any pointer may be NULL, which means the default. */
 typedef struct {

@@ -34,7 +34,7 @@ ngx_int_t planted_reload_rejected(const PlantedScene *scene)
 
 ngx_int_t planted_stale_marker(const PlantedScene *scene)
 {
-    static const char prefix[] = "NGXFUZZ_MARKER=";
+    static const char prefix[] = "NGXFUZZ_MARKER_";
     static u_char first[MARKER_SIZE];
     const ngx_array_t *environment = &planted_core_conf(scene)->env;
     const ngx_str_t *entries = environment->elts;
