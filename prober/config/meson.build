@@ -1,1 +1,6 @@
-prober_sources += files()
+config_sources = files('budgets.c', 'edits.c', 'hints.c', 'lexer.c', 'locations.c', 'names.c',
+                       'parse.c', 'passes.c', 'samples.c', 'site.c', 'stock.c', 'tree.c',
+                       'values.c')
+config_sources += custom_target(input: 'stock.txt', output: 'stock-stamp.h', command: stamp,
+                                capture: true)
+prober_sources += config_sources

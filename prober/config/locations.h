@@ -1,0 +1,38 @@
+/* A server's locations, and nginx's way of choosing among them. */
+#pragma once
+
+#include "prober/config/tree.h"
+
+typedef enum { MATCH_SERVER, MATCH_PREFIX, MATCH_EXACT, MATCH_REGEX, MATCH_NAMED } Match;
+
+/* A `location`, or at the top the `server` itself, which serves what no location matches. */
+typedef struct Location Location;
+struct Location {
+    const Directive *block;
+    const Location *parent;
+    Match match;
+    const char *pattern;
+    bool beats_regexes; /* ^~ */
+    GRegex *regex;      /* NULL if it does not compile */
+    GPtrArray *children;
+    GHashTable *exact; /* pattern -> child; these three are NULL without children */
+    GHashTable *prefixes;
+    GPtrArray *regexes;
+    gsize longest_prefix;
+};
+
+/* Compiles each pattern once, however many servers have it. */
+typedef GHashTable RegexCache;
+RegexCache *regex_cache_new(void);
+/* The regex belongs to the cache. NULL if it does not compile. */
+GRegex *regex_cache_get(RegexCache *cache, const char *pattern, bool caseless);
+
+Location *locations_read(const Directive *server, RegexCache *cache);
+void location_free(Location *location);
+
+/* `uri` is decoded and has no query. Never NULL. */
+const Location *location_choose(const Location *server, const char *uri);
+/* The location that `@name` or a URI leads to from inside `from`, or NULL. */
+const Location *location_follow(const Location *from, const char *name_or_uri);
+/* What nginx matches locations against for a request's path. The caller frees it. */
+char *normalize_uri(const char *path);

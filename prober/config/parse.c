@@ -1,0 +1,254 @@
+/* Builds the tree of directives from a config and the files that it includes. */
+#include "model/error.h"
+#include "prober/config/lexer.h"
+#include "prober/config/tree.h"
+
+#include <string.h>
+
+enum { DEPTH_LIMIT = 100, DIRECTIVE_LIMIT = 2000000, INDEX_FROM = 16 };
+
+typedef struct {
+    ConfigTree *tree;
+    const ConfigSource *source;
+    GHashTable *files;   /* path -> ConfigFile */
+    GHashTable *reading; /* the files that are being read */
+    GString *word;
+    guint depth;
+    GError **error;
+} Parser;
+
+/* One reading of one file. */
+typedef struct {
+    const ConfigFile *file;
+    Lexer lexer;
+} Cursor;
+
+static bool parse_file(Parser *parser, ConfigFile *file, Directive *block);
+static bool parse_block(Parser *parser, Cursor *cursor, Directive *block, Token last);
+
+static void file_free(ConfigFile *file)
+{
+    g_free(file->path);
+    g_bytes_unref(file->content);
+    g_free(file);
+}
+
+static void directive_free(Directive *directive)
+{
+    g_free((gpointer)directive->arguments);
+    g_clear_pointer(&directive->children, g_ptr_array_unref);
+    g_clear_pointer(&directive->index, g_hash_table_unref);
+    g_free(directive);
+}
+
+static ConfigFile *add_file(Parser *parser, const char *path, GBytes *content)
+{
+    ConfigFile *file = g_new0(ConfigFile, 1);
+    *file = (ConfigFile){.path = g_strdup(path), .content = g_bytes_ref(content)};
+    g_ptr_array_add(parser->tree->files, file);
+    g_hash_table_insert(parser->files, file->path, file);
+    return file;
+}
+
+static bool stop(Parser *parser, const Cursor *cursor, const char *problem)
+{
+    parser->tree->problem =
+        g_strdup_printf("%s in %s:%u", problem, cursor->file->path, cursor->lexer.line);
+    return false;
+}
+
+static bool stop_at_token(Parser *parser, const Cursor *cursor, Token token, bool in_directive)
+{
+    if (token == TOKEN_END && !in_directive)
+        return stop(parser, cursor, "unexpected end of file, expecting \"}\"");
+    if (token == TOKEN_END || token == TOKEN_CUT)
+        return stop(parser, cursor, "unexpected end of file, expecting \";\" or \"}\"");
+    g_autofree char *problem =
+        g_strdup_printf("unexpected \"%c\"", cursor->lexer.text[cursor->lexer.token_start]);
+    return stop(parser, cursor, problem);
+}
+
+/* Top-level blocks of other modules, such as rtmp, hold servers. Deeper ones may hold anything. */
+static bool holds_entries(const Directive *block)
+{
+    static const char *const structural[] = {"server",   "location",     "if",
+                                             "upstream", "limit_except", NULL};
+    return block->entry ||
+           (block->section != SECTION_MAIN && !g_strv_contains(structural, block->name));
+}
+
+static Section section_inside(const Directive *block)
+{
+    if (!block->parent || block->parent->parent)
+        return block->section;
+    if (directive_is(block, "http"))
+        return SECTION_HTTP;
+    return directive_is(block, "stream") ? SECTION_STREAM : SECTION_OTHER;
+}
+
+static void index_children(Directive *block)
+{
+    if (block->children->len < INDEX_FROM)
+        return;
+    block->index = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = block->children->len; i-- > 0;) {
+        Directive *child = block->children->pdata[i];
+        g_hash_table_insert(block->index, (gpointer)child->name, child);
+    }
+}
+
+static Directive *attach(ConfigTree *tree, Directive *block, const Directive *parsed)
+{
+    Directive *directive = g_memdup2(parsed, sizeof *parsed);
+    directive->parent = block;
+    directive->section = section_inside(block);
+    directive->entry = holds_entries(block) && !directive_is(directive, "include");
+    g_ptr_array_add(tree->nodes, directive);
+    g_ptr_array_add(block->children, directive);
+    if (directive->entry)
+        return directive;
+    g_ptr_array_add(tree->directives, directive);
+    GPtrArray *same = g_hash_table_lookup(tree->by_name, directive->name);
+    if (!same) {
+        same = g_ptr_array_new();
+        g_hash_table_insert(tree->by_name, (gpointer)directive->name, same);
+    }
+    g_ptr_array_add(same, directive);
+    return directive;
+}
+
+static bool include_file(Parser *parser, const Cursor *cursor, Directive *block, const char *path)
+{
+    ConfigFile *file = g_hash_table_lookup(parser->files, path);
+    if (file && g_hash_table_contains(parser->reading, file))
+        return fail(parser->error, ERROR_INPUT, "%s:%u: include loop: %s is already being read",
+                    cursor->file->path, cursor->lexer.line, path);
+    if (!file) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(GBytes) content = parser->source->read(parser->source, path, &cause);
+        if (!content)
+            return stop(parser, cursor, cause->message);
+        file = add_file(parser, path, content);
+    }
+    return parse_file(parser, file, block);
+}
+
+static bool follow_include(Parser *parser, const Cursor *cursor, Directive *include)
+{
+    g_autofree char *located = parser->source->locate(parser->source, include->arguments[0]);
+    include->located = g_string_chunk_insert_const(parser->tree->strings, located);
+    if (!strpbrk(located, "*?["))
+        return include_file(parser, cursor, include->parent, located);
+    g_auto(GStrv) paths = parser->source->expand(parser->source, located);
+    for (char **path = paths; *path; path++)
+        if (!include_file(parser, cursor, include->parent, *path))
+            return false;
+    return true;
+}
+
+static bool parse_body(Parser *parser, Cursor *cursor, Directive *directive)
+{
+    Lexer *lexer = &cursor->lexer;
+    bool whole = false;
+    if (g_str_has_suffix(directive->name, "_lua_block")) {
+        whole = lexer_skip_lua(lexer) ||
+                stop(parser, cursor, "unexpected end of file, expecting the end of the Lua code");
+        if (whole)
+            directive->script =
+                g_string_chunk_insert_len(parser->tree->strings, lexer->text + directive->end,
+                                          (gssize)(lexer->position - 1 - directive->end));
+    } else {
+        directive->children = g_ptr_array_new();
+        whole = parse_block(parser, cursor, directive, TOKEN_CLOSE);
+        index_children(directive);
+    }
+    directive->close = whole ? lexer->position - 1 : directive->end;
+    return whole;
+}
+
+/* The directive's name has just been read. */
+static bool parse_directive(Parser *parser, Cursor *cursor, Directive *block)
+{
+    Lexer *lexer = &cursor->lexer;
+    GStringChunk *strings = parser->tree->strings;
+    Directive parsed = {.name = g_string_chunk_insert_const(strings, parser->word->str),
+                        .file = cursor->file,
+                        .line = lexer->line,
+                        .start = lexer->token_start};
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
+    Token token;
+    while ((token = lexer_next(lexer, parser->word)) == TOKEN_WORD)
+        g_ptr_array_add(arguments, g_string_chunk_insert_const(strings, parser->word->str));
+    if (token != TOKEN_SEMICOLON && token != TOKEN_OPEN)
+        return stop_at_token(parser, cursor, token, true);
+    if (parser->tree->nodes->len > DIRECTIVE_LIMIT)
+        return fail(parser->error, ERROR_INPUT, "%s:%u: the config has over %d directives",
+                    cursor->file->path, parsed.line, DIRECTIVE_LIMIT);
+    parsed.end = lexer->position;
+    parsed.count = arguments->len;
+    g_ptr_array_add(arguments, NULL);
+    parsed.arguments = (const char **)g_ptr_array_steal(arguments, NULL);
+
+    Directive *directive = attach(parser->tree, block, &parsed);
+    if (token == TOKEN_OPEN)
+        return parse_body(parser, cursor, directive);
+    if (directive_is(directive, "include") && directive->count == 1)
+        return follow_include(parser, cursor, directive);
+    return true;
+}
+
+static bool parse_block(Parser *parser, Cursor *cursor, Directive *block, Token last)
+{
+    if (++parser->depth > DEPTH_LIMIT)
+        return fail(parser->error, ERROR_INPUT, "%s:%u: blocks and includes nest over %d deep",
+                    cursor->file->path, cursor->lexer.line, DEPTH_LIMIT);
+    Token token;
+    while ((token = lexer_next(&cursor->lexer, parser->word)) == TOKEN_WORD)
+        if (!parse_directive(parser, cursor, block))
+            return false;
+    parser->depth--;
+    return token == last || stop_at_token(parser, cursor, token, false);
+}
+
+static bool parse_file(Parser *parser, ConfigFile *file, Directive *block)
+{
+    Cursor cursor = {.file = file, .lexer.line = 1};
+    cursor.lexer.text = g_bytes_get_data(file->content, &cursor.lexer.length);
+    g_hash_table_add(parser->reading, file);
+    const bool whole = parse_block(parser, &cursor, block, TOKEN_END);
+    g_hash_table_remove(parser->reading, file);
+    return whole;
+}
+
+static ConfigTree *tree_new(void)
+{
+    ConfigTree *tree = g_new0(ConfigTree, 1);
+    tree->files = g_ptr_array_new_with_free_func((GDestroyNotify)file_free);
+    tree->directives = g_ptr_array_new();
+    tree->by_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    tree->nodes = g_ptr_array_new_with_free_func((GDestroyNotify)directive_free);
+    tree->strings = g_string_chunk_new(4096);
+    tree->root = g_new0(Directive, 1);
+    *tree->root = (Directive){
+        .name = "", .arguments = g_new0(const char *, 1), .children = g_ptr_array_new()};
+    g_ptr_array_add(tree->nodes, tree->root);
+    return tree;
+}
+
+ConfigTree *config_parse(const char *path, GBytes *content, const ConfigSource *source,
+                         GError **error)
+{
+    g_autoptr(ConfigTree) tree = tree_new();
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) reading = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) word = g_string_new(NULL);
+    Parser parser = {tree, source, files, reading, word, .error = error};
+    ConfigFile *file = add_file(&parser, path, content);
+    tree->root->file = file;
+    tree->root->close = g_bytes_get_size(content);
+    if (!parse_file(&parser, file, tree->root) && !tree->problem)
+        return NULL;
+    index_children(tree->root);
+    return g_steal_pointer(&tree);
+}

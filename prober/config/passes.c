@@ -1,0 +1,288 @@
+/* Finding upstream addresses in *_pass directives, upstream blocks and resolvers. */
+#include "prober/config/passes.h"
+
+#include "prober/config/stock.h"
+
+#include <string.h>
+
+typedef struct {
+    const Variables *variables;
+    GHashTable *groups; /* "SECTION NAME" -> upstream block */
+    GHashTable *done;   /* groups whose servers are listed, with how they are used */
+    GHashTable *used;   /* upstream blocks */
+    GPtrArray *passes;
+    guint default_keepalive;
+    bool uses_modules;
+} Reader;
+
+static const struct {
+    const char *name;
+    UpstreamProtocol protocol;
+} protocols[] = {{"proxy_pass", UPSTREAM_HTTP},          {"fastcgi_pass", UPSTREAM_FASTCGI},
+                 {"uwsgi_pass", UPSTREAM_UWSGI},         {"scgi_pass", UPSTREAM_SCGI},
+                 {"memcached_pass", UPSTREAM_MEMCACHED}, {"memc_pass", UPSTREAM_MEMCACHED},
+                 {"grpc_pass", UPSTREAM_GRPC},           {"auth_http", UPSTREAM_HTTP}};
+
+static const struct {
+    const char *name;
+    guint port;
+    bool tls;
+    bool http;
+} schemes[] = {{"http://", 80, false, true},     {"https://", 443, true, true},
+               {"grpc://", 80, false, false},    {"grpcs://", 443, true, false},
+               {"uwsgi://", 0, false, false},    {"suwsgi://", 0, true, false},
+               {"redis://", 6379, false, false}, {"tcp://", 0, false, false}};
+
+static void pass_free(Pass *pass)
+{
+    place_clear(&pass->place);
+    g_free(pass);
+}
+
+bool is_pass(const Directive *directive)
+{
+    /* Not proxy_cache_bypass, nor a module's password. */
+    return g_str_has_suffix(directive->name, "_pass") && directive->count > 0 &&
+           !strstr(directive->name, "auth") && !directive->children;
+}
+
+static char *group_key(Section section, const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    return g_strdup_printf("%d %s", section, lower);
+}
+
+static void add(Reader *reader, const Pass *model, const Place *place)
+{
+    Pass *pass = g_memdup2(model, sizeof *model);
+    pass->place = (Place){g_strdup(place->socket), g_strdup(place->host), place->port};
+    g_ptr_array_add(reader->passes, pass);
+}
+
+static void add_argument(Reader *reader, Pass pass, guint default_port)
+{
+    const char *text = pass.directive->arguments[pass.argument];
+    g_auto(Place) place = {0};
+    const char *rest = place_parse(text, &place);
+    if (!rest || *rest)
+        return;
+    pass.start = 0;
+    pass.end = strlen(text);
+    if (place.host && !place.port)
+        place.port = default_port;
+    add(reader, &pass, &place);
+}
+
+static const Directive *sibling_setting(const Directive *pass, const char *suffix)
+{
+    g_autofree char *name =
+        g_strdup_printf("%.*s%s", (int)(strlen(pass->name) - strlen("pass")), pass->name, suffix);
+    return block_inherit(pass->parent, name);
+}
+
+/* Each peer gets a try, and a failure on a kept connection does not use one up. */
+static guint count_tries(const Reader *reader, const Directive *pass, guint peers, guint kept)
+{
+    static const char *const multipliers[] = {"mirror", "auth_request",    "error_page",
+                                              "ssi",    "add_before_body", "add_after_body",
+                                              "slice",  "post_action",     NULL};
+    if (reader->uses_modules || !is_pass(pass))
+        return 0;
+    for (const char *const *name = multipliers; *name; name++)
+        if (block_inherit(pass->parent, *name))
+            return 0;
+    const Directive *next = sibling_setting(pass, "next_upstream");
+    if (next && directive_has_argument(next, "off"))
+        return 1;
+    const Directive *limit = sibling_setting(pass, "next_upstream_tries");
+    const gint64 most = limit ? parse_number(directive_argument(limit, 0)) : 0;
+    return (most > 0 ? (guint)MIN(most, peers) : peers) + kept;
+}
+
+static void add_group(Reader *reader, const Directive *group, Pass pass)
+{
+    const Directive *keepalive = block_find(group, "keepalive");
+    const gint64 kept =
+        keepalive ? parse_number(directive_argument(keepalive, 0)) : reader->default_keepalive;
+    guint peers = 0;
+    for (guint i = 0; i < group->children->len; i++)
+        peers += directive_is(group->children->pdata[i], "server");
+    pass.tries = count_tries(reader, pass.directive, peers, (guint)CLAMP(kept, 0, G_MAXUINT16));
+    pass.computed = false;
+    g_hash_table_add(reader->used, (gpointer)group);
+    if (!g_hash_table_add(reader->done,
+                          g_strdup_printf("%p %d %d %d %u", (const void *)group, pass.protocol,
+                                          pass.udp, pass.tls, pass.tries)))
+        return;
+    for (guint i = 0; i < group->children->len; i++) {
+        pass.directive = group->children->pdata[i];
+        pass.argument = 0;
+        pass.resolved = directive_has_argument(pass.directive, "resolve");
+        if (directive_is(pass.directive, "server") && pass.directive->count > 0)
+            add_argument(reader, pass, 80);
+    }
+}
+
+static guint take_scheme(Pass *pass, const char *url)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(schemes); i++) {
+        if (g_ascii_strncasecmp(url, schemes[i].name, strlen(schemes[i].name)) != 0)
+            continue;
+        pass->start = strlen(schemes[i].name);
+        pass->tls = schemes[i].tls;
+        if (schemes[i].http)
+            pass->protocol = UPSTREAM_HTTP;
+        return schemes[i].port;
+    }
+    return 0;
+}
+
+static void add_url(Reader *reader, Pass pass, const char *url)
+{
+    const guint default_port = take_scheme(&pass, url);
+    g_auto(Place) place = {0};
+    const char *rest = place_parse(url + pass.start, &place);
+    if (rest && place.host && !place.port) {
+        g_autofree char *key = group_key(pass.directive->section, place.host);
+        const Directive *group = g_hash_table_lookup(reader->groups, key);
+        if (group && (!*rest || strchr("/?", *rest))) {
+            add_group(reader, group, pass);
+            return;
+        }
+        place.port = default_port;
+    }
+    if (!rest || (*rest && !strchr("/?:", *rest)) || (place.host && !place.port))
+        place_clear(&place);
+    else
+        pass.end = (gsize)(rest - url);
+    pass.tries = count_tries(reader, pass.directive, 1, 0);
+    if (place.host || place.socket || pass.computed)
+        add(reader, &pass, &place);
+}
+
+/* Gives the variables that only a request can fill the most harmless value for their place. */
+static char *fill_unknown(const char *url)
+{
+    static const char *const in_path[] = {"request_uri", "uri", "document_uri", "is_args", NULL};
+    GString *filled = g_string_new(NULL);
+    const char *start = NULL;
+    const char *end = NULL;
+    for (char *name; (name = next_variable(url, &start, &end)); g_free(name), url = end) {
+        g_string_append_len(filled, url, start - url);
+        const bool after_host = filled->len > 0 && g_ascii_isalnum(filled->str[filled->len - 1]);
+        if (strcmp(name, "scheme") == 0)
+            g_string_append(filled, "http");
+        else
+            g_string_append(filled, after_host || g_strv_contains(in_path, name) ? "/" : "any");
+    }
+    return g_string_free(g_string_append(filled, url), false);
+}
+
+static void add_pass(Reader *reader, Pass pass)
+{
+    const char *url = pass.directive->arguments[pass.argument];
+    if (!strchr(url, '$')) {
+        add_url(reader, pass, url);
+        return;
+    }
+    /* Variables in the path alone leave the address where it is written. */
+    const char *authority = strstr(url, "://") ? strstr(url, "://") + 3 : url;
+    const bool in_path = strchr(url, '$') > authority + strcspn(authority, "/") &&
+                         !g_str_has_prefix(authority, "unix:");
+    pass.resolved = true;
+    pass.computed = !in_path;
+    if (in_path) {
+        add_url(reader, pass, url);
+        return;
+    }
+    g_autoptr(GPtrArray) urls = variables_expand(reader->variables, pass.directive, url);
+    for (guint i = 0; i < urls->len; i++) {
+        g_autofree char *filled = fill_unknown(urls->pdata[i]);
+        add_url(reader, pass, filled);
+    }
+    if (urls->len == 0)
+        add(reader, &pass, &(Place){0});
+}
+
+/* A stream server connects with the transport that its client came by. */
+static void add_stream_pass(Reader *reader, Pass pass)
+{
+    const Directive *server = pass.directive->parent;
+    pass.protocol = UPSTREAM_STREAM;
+    for (guint i = 0; i < server->children->len; i++) {
+        const Directive *listen = server->children->pdata[i];
+        const Directive *greeting = block_inherit(server, "proxy_protocol");
+        pass.udp = directive_has_argument(listen, "udp");
+        pass.tls = !pass.udp && block_enables(server, "proxy_ssl");
+        pass.proxy_protocol = greeting && !directive_has_argument(greeting, "off");
+        if (directive_is(listen, "listen"))
+            add_pass(reader, pass);
+    }
+}
+
+static bool hints_at_peer(const char *name)
+{
+    static const char *const words[] = {"url",     "server",   "upstream", "host",
+                                        "backend", "endpoint", "address",  NULL};
+    for (const char *const *word = words; *word; word++)
+        if (strstr(name, *word))
+            return !strstr(name, "listen") && !strstr(name, "bind");
+    return false;
+}
+
+static void read_directive(Reader *reader, const Directive *directive)
+{
+    Pass pass = {.directive = directive, .protocol = UPSTREAM_STREAM, .guessed = true};
+    for (gsize i = 0; i < G_N_ELEMENTS(protocols); i++) {
+        if (directive_is(directive, protocols[i].name)) {
+            pass.protocol = protocols[i].protocol;
+            pass.guessed = false;
+        }
+    }
+    if (directive_is(directive, "resolver")) {
+        pass = (Pass){.directive = directive, .protocol = UPSTREAM_DNS, .udp = true};
+        for (; pass.argument < directive->count; pass.argument++)
+            add_argument(reader, pass, 53);
+    } else if (directive->section == SECTION_STREAM && is_pass(directive)) {
+        add_stream_pass(reader, pass);
+    } else if (is_pass(directive) || (!pass.guessed && directive->count > 0)) {
+        add_pass(reader, pass);
+    } else if (!is_stock_directive(directive->name) && hints_at_peer(directive->name)) {
+        for (; pass.argument < directive->count; pass.argument++)
+            if (!strchr(directive->arguments[pass.argument], '$'))
+                add_url(reader, pass, directive->arguments[pass.argument]);
+    }
+}
+
+GPtrArray *passes_read(const ConfigTree *tree, const Variables *variables, guint default_keepalive)
+{
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    Reader reader = {variables,
+                     groups,
+                     done,
+                     used,
+                     g_ptr_array_new_with_free_func((GDestroyNotify)pass_free),
+                     default_keepalive,
+                     config_uses_modules(tree)};
+    const GPtrArray *blocks = config_named(tree, "upstream");
+    for (guint i = 0; i < blocks->len; i++) {
+        Directive *group = blocks->pdata[i];
+        if (group->children)
+            g_hash_table_insert(groups, group_key(group->section, directive_argument(group, 0)),
+                                group);
+    }
+    for (guint i = 0; i < tree->directives->len; i++)
+        read_directive(&reader, tree->directives->pdata[i]);
+    /* A script may choose these, and nginx looks their names up in any case. */
+    for (guint i = 0; i < blocks->len; i++) {
+        const Directive *group = blocks->pdata[i];
+        const bool http = group->section == SECTION_HTTP;
+        if (group->children && !g_hash_table_contains(used, group))
+            add_group(
+                &reader, group,
+                (Pass){.directive = group, .protocol = http ? UPSTREAM_HTTP : UPSTREAM_STREAM});
+    }
+    return reader.passes;
+}

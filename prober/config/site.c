@@ -1,0 +1,231 @@
+/* Reading servers and their `listen` directives. */
+#include "prober/config/site.h"
+
+#include <string.h>
+
+static void server_free(Server *server)
+{
+    g_ptr_array_unref(server->names);
+    g_ptr_array_unref(server->ports);
+    location_free(server->locations);
+    g_free(server);
+}
+
+static void port_free(Port *port)
+{
+    g_free(port->listener.name);
+    g_free(port->listener.default_host);
+    place_clear(&port->place);
+    g_ptr_array_unref(port->directives);
+    g_ptr_array_unref(port->servers);
+    name_index_free(port->names);
+    g_free(port);
+}
+
+void site_free(Site *site)
+{
+    if (!site)
+        return;
+    g_ptr_array_unref(site->servers);
+    g_ptr_array_unref(site->ports);
+    g_hash_table_unref(site->port_names);
+    name_index_free(site->hosts);
+    g_hash_table_unref(site->regexes);
+    g_free(site);
+}
+
+static char *listener_name(const Place *place, bool udp)
+{
+    g_autofree char *address = place_print(place);
+    const char *shown = g_str_has_prefix(address, "0.0.0.0:") ? strchr(address, ':') + 1 : address;
+    return g_strconcat(shown, udp ? "/udp" : "", NULL);
+}
+
+static void set_protocol(Listener *listener, const Directive *server, const Directive *listen)
+{
+    if (server->section == SECTION_OTHER || directive_has_argument(listen, "quic")) {
+        listener->speaks = SPEAKS_UNKNOWN;
+        listener->obstacle = server->section == SECTION_OTHER ? server->parent->name : "QUIC";
+    } else {
+        listener->speaks = server->section == SECTION_HTTP ? SPEAKS_HTTP : SPEAKS_STREAM;
+    }
+}
+
+static Port *port_for(Site *site, const Server *server, const Directive *listen, Place *place)
+{
+    const bool udp =
+        directive_has_argument(listen, "udp") || directive_has_argument(listen, "quic");
+    g_autofree char *name = listener_name(place, udp);
+    Port *port = g_hash_table_lookup(site->port_names, name);
+    if (port)
+        return port;
+    port = g_new0(Port, 1);
+    *port = (Port){.listener = {.name = g_steal_pointer(&name), .udp = udp},
+                   .index = site->ports->len,
+                   .place = *place,
+                   .directives = g_ptr_array_new(),
+                   .default_server = server,
+                   .servers = g_ptr_array_new(),
+                   .names = name_index_new()};
+    *place = (Place){0};
+    set_protocol(&port->listener, server->block, listen);
+    g_ptr_array_add(site->ports, port);
+    g_hash_table_insert(site->port_names, port->listener.name, port);
+    return port;
+}
+
+static void add_listen(Site *site, Server *server, const Directive *listen, const char *address)
+{
+    g_auto(Place) place = {0};
+    if (!place_parse_listen(address, &place))
+        return;
+    Port *port = port_for(site, server, listen, &place);
+    Listener *listener = &port->listener;
+    listener->tls |= directive_has_argument(listen, "ssl") || block_enables(server->block, "ssl");
+    listener->proxy_protocol |= directive_has_argument(listen, "proxy_protocol");
+    listener->reuseport |= directive_has_argument(listen, "reuseport");
+    port->listen_http2 |= directive_has_argument(listen, "http2");
+    port->dual_stack |= directive_has_argument(listen, "ipv6only=off");
+    if (directive_has_argument(listen, "default_server") ||
+        directive_has_argument(listen, "default"))
+        port->default_server = server;
+    g_ptr_array_add(port->directives, (gpointer)listen);
+    g_ptr_array_add(port->servers, server);
+    g_ptr_array_add(server->ports, port);
+    for (guint i = 0; i < server->names->len; i++)
+        name_index_add(port->names, server->names->pdata[i], server, site->regexes);
+}
+
+static void add_server(Site *site, const Directive *block)
+{
+    Server *server = g_new0(Server, 1);
+    *server =
+        (Server){block, g_ptr_array_new(), g_ptr_array_new(), locations_read(block, site->regexes)};
+    g_ptr_array_add(site->servers, server);
+    for (guint i = 0; i < block->children->len; i++) {
+        const Directive *child = block->children->pdata[i];
+        for (guint name = 0; directive_is(child, "server_name") && name < child->count; name++)
+            g_ptr_array_add(server->names, (gpointer)child->arguments[name]);
+    }
+    for (guint i = 0; i < block->children->len; i++) {
+        const Directive *child = block->children->pdata[i];
+        if (directive_is(child, "listen"))
+            add_listen(site, server, child, directive_argument(child, 0));
+    }
+    if (block->section == SECTION_HTTP && !block_find(block, "listen"))
+        add_listen(site, server, block, "80");
+}
+
+static bool refuses_tls(const Port *port, const Server *server)
+{
+    return port->listener.tls && block_enables(server->block, "ssl_reject_handshake");
+}
+
+char *port_host_for(const Port *port, const Server *server)
+{
+    static const char *const strangers[] = {"localhost", "default.test", "127.0.0.1", NULL};
+    if (refuses_tls(port, server))
+        return NULL;
+    for (guint i = 0; i < server->names->len; i++) {
+        g_autoptr(GPtrArray) hosts = name_examples(server->names->pdata[i]);
+        for (guint host = 0; host < hosts->len; host++)
+            if (port_server(port, hosts->pdata[host]) == server)
+                return g_strdup(hosts->pdata[host]);
+    }
+    for (const char *const *host = strangers; *host; host++)
+        if (port_server(port, *host) == server)
+            return g_strdup(*host);
+    return NULL;
+}
+
+/* Without TLS the protocol is settled before the host is known. */
+bool port_speaks_h2(const Port *port, const Server *server)
+{
+    return port->listen_http2 ||
+           (block_enables(server->block, "http2") &&
+            (port->listener.tls || block_enables(port->default_server->block, "http2")));
+}
+
+static void finish_port(Site *site, Port *port, bool detects_h2)
+{
+    Listener *listener = &port->listener;
+    listener->default_host = port_host_for(port, port->default_server);
+    for (guint i = 0; i < port->servers->len && !listener->default_host; i++)
+        listener->default_host = port_host_for(port, port->servers->pdata[i]);
+    if (!listener->default_host) {
+        listener->default_host = g_strdup("localhost");
+        if (refuses_tls(port, port->default_server)) {
+            listener->speaks = SPEAKS_UNKNOWN;
+            listener->obstacle = "ssl_reject_handshake";
+        }
+    }
+    if (listener->speaks != SPEAKS_HTTP)
+        return;
+    listener->http1 = listener->tls || detects_h2 || !port->listen_http2;
+    for (guint i = 0; i < port->servers->len; i++) {
+        const Server *server = port->servers->pdata[i];
+        listener->h2 |= port_speaks_h2(port, server);
+        for (guint name = 0; name < server->names->len; name++)
+            name_index_add(site->hosts, server->names->pdata[name], port, site->regexes);
+    }
+}
+
+Site *site_read(const ConfigTree *tree, bool detects_h2)
+{
+    Site *site = g_new0(Site, 1);
+    site->servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_free);
+    site->ports = g_ptr_array_new_with_free_func((GDestroyNotify)port_free);
+    site->port_names = g_hash_table_new(g_str_hash, g_str_equal);
+    site->hosts = name_index_new();
+    site->regexes = regex_cache_new();
+    const GPtrArray *blocks = config_named(tree, "server");
+    for (guint i = 0; i < blocks->len; i++) {
+        const Directive *block = blocks->pdata[i];
+        if (block->children && block->section != SECTION_MAIN)
+            add_server(site, block);
+    }
+    for (guint i = 0; i < site->ports->len; i++) {
+        Port *port = site->ports->pdata[i];
+        finish_port(site, port, detects_h2);
+        /* HTTP is preferred to streams, and those to what cannot be spoken. */
+        if (!site->default_port || port->listener.speaks < site->default_port->listener.speaks)
+            site->default_port = port;
+    }
+    return site;
+}
+
+static const Port *port_spelled_otherwise(const Site *site, const char *listen)
+{
+    const bool udp = g_str_has_suffix(listen, "/udp");
+    g_autofree char *address = g_strndup(listen, strlen(listen) - (udp ? strlen("/udp") : 0));
+    g_auto(Place) place = {0};
+    if (!place_parse_listen(address, &place))
+        return NULL;
+    g_autofree char *name = listener_name(&place, udp);
+    const Port *named = g_hash_table_lookup(site->port_names, name);
+    /* A bare port also names a listener on one address, and an address names the wildcard. */
+    for (guint i = 0; !named && place.port && i < site->ports->len; i++) {
+        const Port *port = site->ports->pdata[i];
+        if (port->place.port == place.port && port->listener.udp == udp &&
+            (place_is_wildcard(&place) || place_is_wildcard(&port->place)) &&
+            place_is_ipv6(&place) == place_is_ipv6(&port->place))
+            named = port;
+    }
+    return named;
+}
+
+const Port *site_port(const Site *site, const char *listen, const char *host)
+{
+    if (listen) {
+        const Port *port = g_hash_table_lookup(site->port_names, listen);
+        return port ? port : port_spelled_otherwise(site, listen);
+    }
+    const Port *port = host ? name_index_find(site->hosts, host) : NULL;
+    return port ? port : site->default_port;
+}
+
+const Server *port_server(const Port *port, const char *host)
+{
+    const Server *server = name_index_find(port->names, host ? host : port->listener.default_host);
+    return server ? server : port->default_server;
+}

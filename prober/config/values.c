@@ -1,0 +1,258 @@
+/* Reading directives' values. */
+#include "prober/config/values.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+enum { DIGIT_LIMIT = 12, EXPANSION_LIMIT = 64, EXPANSION_STEPS = 512, EXPANSION_LENGTH = 4096 };
+
+static gint64 take_number(const char **text)
+{
+    const gsize digits = strspn(*text, "0123456789");
+    if (digits == 0 || digits > DIGIT_LIMIT)
+        return -1;
+    const gint64 number = g_ascii_strtoll(*text, NULL, 10);
+    *text += digits;
+    return number;
+}
+
+gint64 parse_number(const char *text)
+{
+    const gint64 number = take_number(&text);
+    return *text ? -1 : number;
+}
+
+gint64 parse_size(const char *text)
+{
+    static const char units[] = "kmg";
+    gint64 size = take_number(&text);
+    if (size < 0 || !*text)
+        return size;
+    const char *unit = strchr(units, g_ascii_tolower(*text));
+    if (!unit || text[1] || __builtin_mul_overflow(size, 1 << (10 * (unit - units + 1)), &size))
+        return -1;
+    return size;
+}
+
+gint64 parse_milliseconds(const char *text)
+{
+    static const struct {
+        const char *name;
+        gint64 length;
+    } units[] = {{"ms", 1},       {"s", 1000},      {"m", 60000}, {"h", 3600000},
+                 {"d", 86400000}, {"w", 604800000}, {"", 1000}};
+    gint64 total = 0;
+    do {
+        gint64 part = take_number(&text);
+        gsize unit = 0;
+        while (!g_str_has_prefix(text, units[unit].name))
+            unit++;
+        if (part < 0 || __builtin_mul_overflow(part, units[unit].length, &part) ||
+            __builtin_add_overflow(total, part, &total))
+            return -1;
+        text += strlen(units[unit].name);
+        text += strspn(text, " ");
+    } while (*text);
+    return total;
+}
+
+static const char *take_ipv6(const char *text, Place *place)
+{
+    const char *end = strchr(text, ']');
+    g_autofree char *inner = end ? g_strndup(text + 1, (gsize)(end - text - 1)) : NULL;
+    struct in6_addr address;
+    char usual[INET6_ADDRSTRLEN];
+    if (!inner || inet_pton(AF_INET6, inner, &address) != 1)
+        return NULL;
+    place->host = g_strdup(inet_ntop(AF_INET6, &address, usual, sizeof usual));
+    return end + 1;
+}
+
+static const char *take_host(const char *text, Place *place)
+{
+    const gsize length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-");
+    if (length == 0)
+        return NULL;
+    place->host = g_ascii_strdown(text, (gssize)length);
+    return text + length;
+}
+
+const char *place_parse(const char *text, Place *place)
+{
+    *place = (Place){0};
+    if (g_ascii_strncasecmp(text, "unix:", 5) == 0) {
+        const gsize length = strcspn(text + 5, ":");
+        place->socket = length ? g_strndup(text + 5, length) : NULL;
+        return length ? text + 5 + length : NULL;
+    }
+    const char *rest = *text == '[' ? take_ipv6(text, place) : take_host(text, place);
+    if (rest && *rest == ':') {
+        rest++;
+        const gint64 port = take_number(&rest);
+        if (port < 1 || port > G_MAXUINT16)
+            rest = NULL;
+        place->port = (guint)port;
+    }
+    if (!rest)
+        place_clear(place);
+    return rest;
+}
+
+bool place_parse_listen(const char *text, Place *place)
+{
+    g_autofree char *whole = NULL;
+    if (!text[strspn(text, "0123456789-")])
+        whole = g_strconcat("0.0.0.0:", text, NULL);
+    else if (*text == '*')
+        whole = g_strconcat("0.0.0.0", text + 1, NULL);
+    const char *rest = place_parse(whole ? whole : text, place);
+    if (!rest || (*rest && *rest != '-')) {
+        place_clear(place);
+        return false;
+    }
+    if (place->host && !place->port)
+        place->port = 80;
+    return true;
+}
+
+void place_clear(Place *place)
+{
+    g_free(place->socket);
+    g_free(place->host);
+    *place = (Place){0};
+}
+
+char *place_print(const Place *place)
+{
+    if (place->socket)
+        return g_strconcat("unix:", place->socket, NULL);
+    if (place_is_ipv6(place))
+        return g_strdup_printf("[%s]:%u", place->host, place->port);
+    return g_strdup_printf("%s:%u", place->host, place->port);
+}
+
+bool place_is_ipv6(const Place *place)
+{
+    return place->host && strchr(place->host, ':');
+}
+
+bool place_is_wildcard(const Place *place)
+{
+    return g_strcmp0(place->host, "0.0.0.0") == 0 || g_strcmp0(place->host, "::") == 0;
+}
+
+char *next_variable(const char *text, const char **start, const char **end)
+{
+    for (; (text = strchr(text, '$')); text++) {
+        const bool braced = text[1] == '{';
+        const char *name = text + 1 + braced;
+        const gsize length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+        if (length == 0 || (braced && name[length] != '}'))
+            continue;
+        *start = text;
+        *end = name + length + braced;
+        return g_strndup(name, length);
+    }
+    return NULL;
+}
+
+void add_distinct(GPtrArray *list, const char *text, guint limit)
+{
+    if (list->len < limit && !g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL))
+        g_ptr_array_add(list, g_strdup(text));
+}
+
+/* Keys are "NAME" for the whole config, and "BLOCK NAME" for what one server sets. */
+struct Variables {
+    GHashTable *values; /* -> GPtrArray of char * */
+};
+
+static char *server_key(const Directive *directive, const char *name)
+{
+    while (directive && !directive_is(directive, "server"))
+        directive = directive->parent;
+    return g_strdup_printf("%p %s", (const void *)directive, name);
+}
+
+static void note_value(Variables *variables, const char *key, const char *value)
+{
+    GPtrArray *values = g_hash_table_lookup(variables->values, key);
+    if (!values) {
+        values = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(variables->values, g_strdup(key), values);
+    }
+    add_distinct(values, value, EXPANSION_LIMIT);
+}
+
+static void note_table(Variables *variables, const Directive *table)
+{
+    const char *name = table->arguments[table->count - 1];
+    for (guint i = 0; *name == '$' && i < table->children->len; i++) {
+        const Directive *row = table->children->pdata[i];
+        if (row->entry && row->count == 1)
+            note_value(variables, name + 1, row->arguments[0]);
+    }
+}
+
+Variables *variables_new(const ConfigTree *tree)
+{
+    static const char *const tables[] = {"map", "geo", "split_clients", NULL};
+    Variables *variables = g_new0(Variables, 1);
+    variables->values =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *directive = tree->directives->pdata[i];
+        if (directive_is(directive, "set") && directive->count == 2 &&
+            *directive->arguments[0] == '$') {
+            g_autofree char *key = server_key(directive, directive->arguments[0] + 1);
+            note_value(variables, key, directive->arguments[1]);
+        } else if (directive->children && directive->count &&
+                   g_strv_contains(tables, directive->name)) {
+            note_table(variables, directive);
+        }
+    }
+    return variables;
+}
+
+void variables_free(Variables *variables)
+{
+    if (!variables)
+        return;
+    g_hash_table_unref(variables->values);
+    g_free(variables);
+}
+
+/* Queues the texts that result from replacing the first known variable. False if there is none. */
+static bool expand_once(const Variables *variables, const Directive *user, const char *text,
+                        GPtrArray *queue)
+{
+    const char *start = NULL;
+    const char *end = text;
+    for (;;) {
+        g_autofree char *name = next_variable(end, &start, &end);
+        if (!name)
+            return false;
+        g_autofree char *key = server_key(user, name);
+        const GPtrArray *values = g_hash_table_lookup(variables->values, key);
+        if (!values)
+            values = g_hash_table_lookup(variables->values, name);
+        for (guint i = 0; values && i < values->len && queue->len < EXPANSION_STEPS; i++)
+            g_ptr_array_add(queue, g_strdup_printf("%.*s%s%s", (int)(start - text), text,
+                                                   (const char *)values->pdata[i], end));
+        if (values)
+            return true;
+    }
+}
+
+GPtrArray *variables_expand(const Variables *variables, const Directive *user, const char *text)
+{
+    GPtrArray *results = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) queue = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(queue, g_strdup(text));
+    for (guint i = 0; i < queue->len; i++) {
+        const char *next = queue->pdata[i];
+        if (strlen(next) < EXPANSION_LENGTH && !expand_once(variables, user, next, queue))
+            add_distinct(results, next, EXPANSION_LIMIT);
+    }
+    return results;
+}
