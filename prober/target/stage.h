@@ -41,7 +41,7 @@ bool stage_config(Stage *stage, const Staging *staging, GError **error);
 GStrv stage_arguments(const Stage *stage);
 GStrv stage_environment(const Stage *stage);
 
-/* The listener and the upstreams with the addresses of this run. In a sandbox these are the
- * target's own. They belong to the stage. */
+/* The listener and the upstreams with the addresses of this run. Use these in a sandbox too, where
+ * a unix socket may have moved. They belong to the stage. */
 const Listener *stage_listener(const Stage *stage, const Listener *listener);
 const GPtrArray *stage_upstreams(const Stage *stage);

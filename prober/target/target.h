@@ -15,6 +15,7 @@ typedef struct {
 } Binary;
 
 typedef struct ConfigText ConfigText;
+typedef struct Supplies Supplies;
 
 /* One config: the main one, or an alternative to reload into. */
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
     GPtrArray *warnings;  /* of char * */
     bool embedded;        /* no config was given */
     guint64 memory_bytes; /* an estimate for one server in mid-upgrade, zones included */
+    Supplies *supplies;   /* for the stage */
 } Target;
 
 /* Fails with nginx's own message, or says what cannot be supplied and what to do. */

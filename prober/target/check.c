@@ -1,0 +1,208 @@
+/* Has nginx test each staged config, supplies what it still misses, and explains a refusal. */
+#include "prober/target/preparation.h"
+#include "prober/target/stage.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { ROUND_LIMIT = 24, TEST_LIMIT_MS = 300000, OUTPUT_LIMIT = 8192 };
+
+typedef struct {
+    const Target *target;
+    const Config *config;
+    const char *binary;
+    char *output; /* shared with the sandbox */
+} Trial;
+
+static bool run_test(const Trial *trial, const SandboxInside *inside, GError **error)
+{
+    const Staging staging = {.config = trial->config, .probe = true};
+    g_autoptr(Stage) stage = stage_open(trial->target, inside, error);
+    if (!stage || !stage_config(stage, &staging, error))
+        return false;
+    g_auto(GStrv) arguments = stage_arguments(stage);
+    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    for (char **argument = arguments; *argument; argument++)
+        g_ptr_array_add(command, argument == arguments ? (char *)trial->binary : *argument);
+    g_ptr_array_add(command, (char *)"-tq");
+    g_ptr_array_add(command, NULL);
+    g_auto(GStrv) environment = g_environ_setenv(stage_environment(stage), "ASAN_OPTIONS",
+                                                 "verify_asan_link_order=0:detect_leaks=0", true);
+    g_autofree char *output = NULL;
+    int status = 0;
+    if (!g_spawn_sync(NULL, (char **)command->pdata, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL,
+                      NULL, NULL, &output, &status, error))
+        return false;
+    if (status == 0)
+        return true;
+    const char *fatal = strstr(output, "[emerg] ");
+    g_autoptr(GString) message = g_string_new(fatal ? fatal + strlen("[emerg] ") : output);
+    g_autoptr(GRegex) summary =
+        g_regex_new("\\n?\\w+: configuration file .* test failed\\s*$", G_REGEX_RAW, 0, NULL);
+    g_autofree char *own = g_strconcat(inside->folder, "/nginx.conf", NULL);
+    if (WIFSIGNALED(status))
+        g_string_append_printf(message, "it died of signal %d while reading the config",
+                               WTERMSIG(status));
+    if (strcmp(trial->config->text->path, trial->target->supplies->conf) != 0)
+        g_string_replace(message, arguments[4], trial->config->text->path, 0);
+    g_string_replace(message, own, "the embedded config", 0);
+    g_autofree char *short_message =
+        g_regex_replace_literal(summary, message->str, -1, 0, "", 0, NULL);
+    return fail(error, ERROR_INPUT, "%s", g_strstrip(short_message));
+}
+
+static int test_inside(const SandboxInside *inside, gpointer data)
+{
+    const Trial *trial = data;
+    g_autoptr(GError) error = NULL;
+    if (run_test(trial, inside, &error))
+        return 0;
+    g_strlcpy(trial->output, error->message, OUTPUT_LIMIT);
+    return 1;
+}
+
+/* Leaves `complaint` NULL if nginx accepts the config. */
+static bool test_config(Trial trial, char **complaint, GError **error)
+{
+    g_autoptr(Sandbox) sandbox = sandbox_open(trial.target->plan, error);
+    if (!sandbox)
+        return false;
+    trial.output =
+        mmap(NULL, OUTPUT_LIMIT, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (trial.output == MAP_FAILED)
+        return fail_errno(error, "cannot map memory");
+    int status = 0;
+    const bool ran = sandbox_run(sandbox, test_inside, &trial, TEST_LIMIT_MS, &status, error);
+    if (ran && status != 0)
+        *complaint = g_strdup(*trial.output ? trial.output
+                                            : "`nginx -t` failed without a word, or never ended");
+    munmap(trial.output, OUTPUT_LIMIT);
+    return ran;
+}
+
+static char *capture(const char *pattern, const char *text)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+static bool is_new(Preparation *preparation, const char *lesson)
+{
+    return lesson && g_hash_table_add(preparation->done, g_strconcat("tried ", lesson, NULL));
+}
+
+/* Supplies what the complaint names, if that has not been tried. */
+static bool learn(Preparation *preparation, ConfigText *text, const char *complaint)
+{
+    g_autofree char *host =
+        capture("host not found in [\\w ]*\"(?:\\w+://)?([a-z][\\w.-]*)", complaint);
+    /* The first path, unless it only says where in the config the trouble is. */
+    g_autofree char *path = capture("(?:[\"'(]|unix:|(?<! in) )(/[^\\s\"':)]+)", complaint);
+    const bool unreachable =
+        strstr(complaint, "No such file") || strstr(complaint, "Permission denied");
+    if (preparation->on_host || text->tree->problem)
+        return false;
+    if (is_new(preparation, host)) {
+        supply_host(preparation, host);
+        return true;
+    }
+    if (unreachable && strstr(complaint, "SSL:") && is_new(preparation, text->path)) {
+        preparation->distrust_secrets = true;
+        supply_secrets(preparation, text);
+        return true;
+    }
+    if (!path || strstr(complaint, "dlopen()") || !is_new(preparation, path))
+        return false;
+    g_autofree char *folder = g_path_get_dirname(path);
+    const bool refused = strstr(complaint, "Read-only") || strstr(complaint, "Permission denied") ||
+                         strstr(path, "log");
+    if (refused && g_file_test(path, G_FILE_TEST_IS_REGULAR) && strstr(path, "log")) {
+        g_autoptr(GBytes) empty = g_bytes_new_static("", 0);
+        sandbox_plan_add_file(preparation->target->plan, path, empty, 0666);
+    }
+    show_path(preparation, folder, refused || !path_exists(path));
+    note_stand_in(preparation, "folder %s: supplied for %s", folder, path);
+    return true;
+}
+
+static char *line_named_in(const ConfigTree *tree, const char *complaint)
+{
+    g_autofree char *path = capture(" in (/(?:(?! in /).)*):\\d+$", complaint);
+    for (guint i = 0; path && i < tree->files->len; i++) {
+        const ConfigFile *file = tree->files->pdata[i];
+        if (strcmp(file->path, path) != 0)
+            continue;
+        g_autofree char *content =
+            g_strndup(g_bytes_get_data(file->content, NULL), g_bytes_get_size(file->content));
+        g_auto(GStrv) lines = g_strsplit(content ? content : "", "\n", -1);
+        const guint64 number = g_ascii_strtoull(strrchr(complaint, ':') + 1, NULL, 10);
+        if (number >= 1 && number <= g_strv_length(lines))
+            return g_strdup(lines[number - 1]);
+    }
+    return g_strdup("");
+}
+
+static const char *advice(const ConfigTree *tree, const char *complaint)
+{
+    static const struct {
+        const char *line;
+        const char *complaint;
+        const char *advice;
+    } rows[] = {
+        {"^[^#]*(\\$\\{[A-Z_]+|\\{\\{|\\{%|<%|__[A-Z_]+__|[%@][A-Z_]+[%@]|<[\\w -]+>|\\$[A-Z_]{3})",
+         "", "; the line seems to hold a template's placeholder, which must be filled in first"},
+        {"^\\s*include", "^open\\(\\)",
+         "; add the included file, or show its folder with --bind SOURCE:PLACE"},
+        {"", "^dlopen\\(\\)", "; install the module, or name it with --module"},
+        {"", "is not binary compatible|version \\d+ instead of",
+         "; build the module for this nginx, or choose another with --nginx"},
+        {"", "^unknown directive|requires ngx_",
+         "; if it is spelled right, name its module with --module, or an nginx version that has it "
+         "with --nginx"},
+        {"", "^unknown \".*\" variable",
+         "; define it, or name its module with --module, or fill it in if it is a placeholder"},
+        {"", "No such file", "; show the file with --bind SOURCE:PLACE"},
+    };
+    g_autofree char *line = line_named_in(tree, complaint);
+    for (gsize i = 0; i < G_N_ELEMENTS(rows); i++)
+        if (g_regex_match_simple(rows[i].line, line, G_REGEX_RAW, 0) &&
+            g_regex_match_simple(rows[i].complaint, complaint, G_REGEX_RAW, 0))
+            return rows[i].advice;
+    return "";
+}
+
+static bool check_config(Preparation *preparation, const Config *config, const char *binary,
+                         GError **error)
+{
+    ConfigText *text = config->text;
+    const char *problem = text->tree->problem;
+    const bool upgraded = strcmp(binary, preparation->target->binary.path) != 0;
+    /* What was not read was not made harmless, so on the host nginx must not see it. */
+    for (guint round = 1; !(problem && preparation->on_host); round++) {
+        text_render(preparation, text);
+        plan_shown_paths(preparation);
+        plan_hosts(preparation);
+        g_autofree char *complaint = NULL;
+        if (!test_config((Trial){preparation->target, config, binary, NULL}, &complaint, error))
+            return false;
+        if (!complaint)
+            break;
+        if (round == ROUND_LIMIT || !learn(preparation, text, complaint))
+            return fail(error, ERROR_INPUT, "%s rejects the config: %s%s",
+                        upgraded ? binary : "nginx", complaint, advice(text->tree, complaint));
+    }
+    return !problem || fail(error, ERROR_INPUT, "%s", problem);
+}
+
+bool check_configs(Preparation *preparation, GError **error)
+{
+    const Target *target = preparation->target;
+    for (guint i = 0; i < target->configs->len; i++)
+        if (!check_config(preparation, target->configs->pdata[i], target->binary.path, error))
+            return false;
+    return !target->options->upgrade_to ||
+           check_config(preparation, target->configs->pdata[0], target->options->upgrade_to, error);
+}

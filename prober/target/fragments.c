@@ -1,0 +1,78 @@
+/* Declares what a fragment expects from the main config that it was written for. */
+#include "prober/target/preparation.h"
+
+#include <string.h>
+
+/* `user` names something that `declarer` must declare; the line is `before`, the name, `after`. */
+static const struct {
+    const char *user;
+    const char *declarer;
+    const char *before;
+    const char *after;
+} needs[] = {
+    {"access_log", "log_format", " ", " '$remote_addr $request $status';"},
+    {"limit_req", "limit_req_zone", " $binary_remote_addr zone=", ":1m rate=1000r/s;"},
+    {"limit_conn", "limit_conn_zone", " $binary_remote_addr zone=", ":1m;"},
+    {"proxy_cache", "proxy_cache_path", NULL, ":1m;"},
+    {"fastcgi_cache", "fastcgi_cache_path", NULL, ":1m;"},
+};
+
+static const char *name_used(const Directive *user)
+{
+    const char *zone = directive_option(user, "zone=");
+    const char *name = zone ? zone : directive_argument(user, directive_is(user, "access_log"));
+    const bool plain = !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-")];
+    return plain && *name && strcmp(name, "off") != 0 && strcmp(name, "combined") != 0 ? name
+                                                                                       : NULL;
+}
+
+static bool is_declared(const ConfigTree *tree, const char *declarer, const char *name)
+{
+    g_autofree char *option = g_strconcat("zone=", name, ":", NULL);
+    const GPtrArray *declarations = config_named(tree, declarer);
+    for (guint i = 0; i < declarations->len; i++) {
+        const Directive *declaration = declarations->pdata[i];
+        for (const char **argument = declaration->arguments; *argument; argument++)
+            if (strcmp(*argument, name) == 0 || strstr(*argument, option))
+                return true;
+    }
+    return false;
+}
+
+static bool lacks_upgrade_map(const ConfigTree *tree)
+{
+    const GPtrArray *headers = config_named(tree, "proxy_set_header");
+    for (guint i = 0; i < headers->len; i++)
+        if (directive_has_argument(headers->pdata[i], "$connection_upgrade"))
+            return !is_declared(tree, "map", "$connection_upgrade");
+    return false;
+}
+
+void supply_fragment(Preparation *preparation, ConfigText *text)
+{
+    const Directive *http = block_find(text->tree->root, "http");
+    if (!text->fragment || !http || !http->children)
+        return;
+    for (gsize row = 0; row < G_N_ELEMENTS(needs); row++) {
+        const GPtrArray *users = config_named(text->tree, needs[row].user);
+        for (guint i = 0; i < users->len; i++) {
+            const char *name = name_used(users->pdata[i]);
+            if (!name || is_declared(text->tree, needs[row].declarer, name))
+                continue;
+            g_autofree char *cache =
+                g_strdup_printf(" \"" PRIVATE "/out/cache-%s\" keys_zone=", name);
+            g_autofree char *line =
+                g_strconcat(needs[row].declarer, needs[row].before ? needs[row].before : cache,
+                            name, needs[row].after, NULL);
+            edits_add_first(text->edits, http, line);
+            note_stand_in(preparation, "%s %s: declared", needs[row].declarer, name);
+        }
+    }
+    if (lacks_upgrade_map(text->tree)) {
+        edits_add_first(text->edits, http,
+                        "map $http_upgrade $connection_upgrade { default upgrade; '' close; }");
+        note_stand_in(preparation, "$connection_upgrade: the usual map");
+    }
+    if (!block_find(http, "server_names_hash_bucket_size"))
+        edits_add_first(text->edits, http, "server_names_hash_bucket_size 256;");
+}

@@ -1,0 +1,205 @@
+/* Dynamic modules: those that a config loads, those given with --module, and those it forgot. */
+#include "prober/config/stock.h"
+#include "prober/target/preparation.h"
+
+#include <glob.h>
+#include <string.h>
+
+static const Program *module_at(Preparation *preparation, const char *path, GError **error)
+{
+    Program *program = g_hash_table_lookup(preparation->programs, path);
+    if (!program && (program = program_read(path, error)))
+        g_hash_table_insert(preparation->programs, program->path, program);
+    return program;
+}
+
+static char *installed_path(const Preparation *preparation, const char *name)
+{
+    const Binary *binary = &preparation->target->binary;
+    g_autofree char *prefix = binary_setting(binary, "--prefix=", "/usr/local/nginx");
+    g_autofree char *setting = binary_setting(binary, "--modules-path=", "modules");
+    return g_build_filename(*setting == '/' ? "/" : prefix, setting, name, NULL);
+}
+
+const Program *installed_module(Preparation *preparation, const char *directive)
+{
+    g_autofree char *pattern = installed_path(preparation, "*.so");
+    const Program *chosen = NULL;
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (gsize i = 0; i < found.gl_pathc && !chosen; i++) {
+        const Program *module = module_at(preparation, found.gl_pathv[i], NULL);
+        if (module && program_has(module, directive))
+            chosen = module;
+    }
+    globfree(&found);
+    return chosen;
+}
+
+/* Clang leaves the runtime out of a shared object unless it is asked. */
+static char *clang_runtime(void)
+{
+    glob_t found = {0};
+    const char *pattern = "/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.asan-*64.so";
+    char *path = glob(pattern, 0, NULL, &found) == 0 ? g_strdup(found.gl_pathv[0]) : NULL;
+    globfree(&found);
+    return path;
+}
+
+void supply_libraries(Preparation *preparation, const Program *program)
+{
+    g_autofree char *real = realpath(program->path, NULL);
+    show_path(preparation, program->path, false);
+    if (real)
+        show_path(preparation, real, false);
+    if (path_is_below(program->path, "/usr") && !program->sanitized)
+        return;
+    char **runtime = &preparation->supplies->runtime;
+    const bool needs_runtime = program->sanitized && !preparation->nginx->sanitized;
+    g_autoptr(GPtrArray) libraries = program_libraries(preparation->nginx, program);
+    for (guint i = 0; i < libraries->len; i++) {
+        const char *library = libraries->pdata[i];
+        g_autofree char *folder = g_canonicalize_filename("..", library);
+        show_path(preparation, folder, false);
+        if (needs_runtime && !*runtime && strstr(strrchr(library, '/'), "asan"))
+            *runtime = g_strdup(library);
+    }
+    if (needs_runtime && !*runtime)
+        *runtime = clang_runtime();
+    preparation->target->binary.sanitized |= program->sanitized;
+}
+
+typedef struct {
+    Preparation *preparation;
+    ConfigText *text;
+    GPtrArray *loaded; /* of Program */
+} Loader;
+
+static bool same_file_name(const char *first, const char *second)
+{
+    return strcmp(strrchr(first, '/'), strrchr(second, '/')) == 0;
+}
+
+static bool is_defined(const Loader *loader, const char *directive)
+{
+    for (guint i = 0; i < loader->loaded->len; i++)
+        if (program_has(loader->loaded->pdata[i], directive))
+            return true;
+    return program_has(loader->preparation->nginx, directive);
+}
+
+static void record(Loader *loader, const Program *module)
+{
+    GPtrArray *paths = loader->preparation->target->modules;
+    g_ptr_array_add(loader->loaded, (gpointer)module);
+    if (g_ptr_array_find_with_equal_func(paths, module->path, g_str_equal, NULL))
+        return;
+    g_ptr_array_add(paths, g_strdup(module->path));
+    supply_libraries(loader->preparation, module);
+}
+
+static void load(Loader *loader, const Program *module)
+{
+    if (g_ptr_array_find(loader->loaded, module, NULL))
+        return;
+    const GPtrArray *lines = config_named(loader->text->tree, "load_module");
+    g_autofree char *line = directive_text("load_module", module->path);
+    if (lines->len > 0)
+        edits_add_after(loader->text->edits, lines->pdata[lines->len - 1], line);
+    else
+        edits_add_first(loader->text->edits, loader->text->tree->root, line);
+    record(loader, module);
+}
+
+/* Modules built with the development kit use its symbols, so it must come first. */
+static void load_with_needs(Loader *loader, const Program *module)
+{
+    g_autofree char *path = installed_path(loader->preparation, "ndk_http_module.so");
+    g_autoptr(GMappedFile) file = g_mapped_file_new(module->path, false, NULL);
+    bool needed = file && memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file),
+                                 "\0ndk_set_var", strlen("ndk_set_var") + 1);
+    for (guint i = 0; i < loader->loaded->len; i++)
+        needed &= !same_file_name(((const Program *)loader->loaded->pdata[i])->path, path);
+    const Program *kit = needed && !same_file_name(module->path, path)
+                             ? module_at(loader->preparation, path, NULL)
+                             : NULL;
+    if (kit)
+        load(loader, kit);
+    load(loader, module);
+}
+
+/* --module replaces a module of the same file name, so that a new build can be tried. */
+static void follow_load_module(Loader *loader, const Directive *line)
+{
+    Preparation *preparation = loader->preparation;
+    g_autofree char *written = path_from_prefix(preparation, directive_argument(line, 0));
+    g_autofree char *bound = path_on_host(preparation, written);
+    g_autofree char *installed = installed_path(preparation, strrchr(written, '/') + 1);
+    g_autofree char *beside = text_locate(preparation, loader->text, directive_argument(line, 0));
+    const char *path = bound;
+    if (!path_exists(bound))
+        path = path_exists(beside) ? beside : installed;
+    for (char **given = preparation->target->options->modules; given && *given; given++)
+        if (same_file_name(*given, written))
+            path = *given;
+    const Program *module = module_at(preparation, path, NULL);
+    if (!module)
+        return;
+    if (strcmp(path, written) != 0) {
+        edits_set_argument(loader->text->edits, line, 0, path);
+        note_stand_in(preparation, "module %s: %s", line->arguments[0], path);
+    }
+    record(loader, module);
+}
+
+static void warn_if_unused(const Loader *loader, const Program *module)
+{
+    const GPtrArray *directives = loader->text->tree->directives;
+    for (guint i = 0; i < directives->len; i++)
+        if (program_has(module, ((const Directive *)directives->pdata[i])->name))
+            return;
+    if (g_hash_table_size(module->directives) == 0)
+        return;
+    g_autoptr(GList) names =
+        g_list_sort(g_hash_table_get_keys(module->directives), (GCompareFunc)strcmp);
+    note_warning(loader->preparation,
+                 "the config uses none of the directives of %s, such as %s, so little of its code "
+                 "will run; add one with --directive or -c",
+                 module->path, (const char *)names->data);
+}
+
+bool supply_modules(Preparation *preparation, ConfigText *text, GError **error)
+{
+    g_autoptr(GPtrArray) loaded = g_ptr_array_new();
+    Loader loader = {preparation, text, loaded};
+    const GPtrArray *lines = config_named(text->tree, "load_module");
+    for (guint i = 0; i < lines->len; i++)
+        if (((const Directive *)lines->pdata[i])->count == 1)
+            follow_load_module(&loader, lines->pdata[i]);
+    g_autoptr(GPtrArray) given = g_ptr_array_new();
+    for (char **path = preparation->target->options->modules; path && *path; path++) {
+        const Program *module = module_at(preparation, *path, error);
+        if (!module)
+            return false;
+        g_ptr_array_add(given, (gpointer)module);
+        if (strcmp(text->path, preparation->supplies->conf) == 0)
+            warn_if_unused(&loader, module);
+    }
+    /* Installed modules go first, since a given one may build on them, as on stream. */
+    for (guint i = 0; i < text->tree->directives->len; i++) {
+        const char *name = ((const Directive *)text->tree->directives->pdata[i])->name;
+        bool defined = is_defined(&loader, name);
+        for (guint other = 0; other < given->len; other++)
+            defined |= program_has(given->pdata[other], name);
+        const Program *module = defined ? NULL : installed_module(preparation, name);
+        if (!defined && !module)
+            break;
+        if (module) {
+            load_with_needs(&loader, module);
+            note_stand_in(preparation, "module %s: loaded for \"%s\"", module->path, name);
+        }
+    }
+    for (guint i = 0; i < given->len; i++)
+        load_with_needs(&loader, given->pdata[i]);
+    return true;
+}

@@ -1,0 +1,109 @@
+/* Sends logs, caches and temporary files to the private folder. That needs no mount, works on the
+ * host too, and never opens a log that the machine already has. */
+#include "prober/config/stock.h"
+#include "prober/target/preparation.h"
+#include "prober/target/stage.h"
+
+#include <string.h>
+
+enum { NAME_LIMIT = 160 };
+
+static const char *const temp_paths[] = {"client_body_temp_path", "proxy_temp_path",
+                                         "fastcgi_temp_path",     "uwsgi_temp_path",
+                                         "scgi_temp_path",        NULL};
+
+static bool may_reach_host(const Preparation *preparation, const char *path)
+{
+    char *const *allowed = preparation->target->options->rules.allow_write;
+    for (; !preparation->on_host && allowed && *allowed; allowed++)
+        if (path_is_below(path, *allowed))
+            return true;
+    return false;
+}
+
+/* Equal paths stay equal, different ones stay different, and variables stay in the name. */
+static void move_output(Preparation *preparation, ConfigText *text, const Directive *directive)
+{
+    const char *written = directive_argument(directive, 0);
+    if (!*written || strcmp(written, "off") == 0 || strcmp(written, "/dev/null") == 0 ||
+        g_str_has_prefix(written, "memory:"))
+        return;
+    g_autofree char *path = path_from_prefix(preparation, written);
+    if (may_reach_host(preparation, path))
+        return;
+    const char *last = strrchr(path, '/') + 1;
+    g_autofree char *moved =
+        g_strdup_printf(PRIVATE "/out/%08x-%.*s", g_str_hash(path), NAME_LIMIT, last);
+    edits_set_argument(text->edits, directive, 0, moved);
+    const bool is_file = !g_str_has_prefix(written, "syslog:") && strcmp(written, "stderr") != 0;
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (g_str_has_suffix(directive->name, "_log"))
+        note_stand_in(preparation, "logs %s %s: private files", is_file ? "in" : "to",
+                      is_file ? folder : written);
+    else
+        note_stand_in(preparation, "folder %s: a private one", path);
+}
+
+/* A module's argument that looks like a path may be read or written; nothing tells which. */
+static void open_module_paths(Preparation *preparation, const Directive *directive)
+{
+    for (guint i = 0; i < directive->count; i++) {
+        const char *argument = directive->arguments[i];
+        if (strpbrk(argument, "$?*; \n") ||
+            (*argument != '/' && !g_str_has_prefix(argument, "logs/")))
+            continue;
+        g_autofree char *path = path_from_prefix(preparation, argument);
+        g_autofree char *parent = g_path_get_dirname(path);
+        if (g_file_test(path, G_FILE_TEST_IS_DIR) && strchr(path + 1, '/'))
+            show_path(preparation, path, true);
+        else if (path_exists(path) && !strstr(directive->name, "log"))
+            show_path(preparation, parent, false);
+        else if (*argument != '/' || path_exists(parent) || path_is_below(path, "/var") ||
+                 path_is_below(path, "/run"))
+            show_path(preparation, parent, true);
+        if (strstr(directive->name, "log") && g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+            !may_reach_host(preparation, path)) {
+            g_autoptr(GBytes) empty = g_bytes_new_static("", 0);
+            sandbox_plan_add_file(preparation->target->plan, path, empty, 0666);
+        }
+    }
+}
+
+static void replace_defaults(Preparation *preparation, ConfigText *text, const Directive *http)
+{
+    if (!block_find(http, "access_log"))
+        edits_add_first(text->edits, http, "access_log \"" PRIVATE "/out/access.log\";");
+    for (const char *const *name = temp_paths; *name; name++) {
+        g_autofree char *path = g_strconcat(PRIVATE "/out/", *name, NULL);
+        g_autofree char *line = directive_text(*name, path);
+        if (!block_find(http, *name) && program_has(preparation->nginx, *name))
+            edits_add_first(text->edits, http, line);
+    }
+}
+
+void supply_outputs(Preparation *preparation, ConfigText *text)
+{
+    static const char own_log[] = "error_log \"" PRIVATE "/" STAGE_LOG "\" notice;";
+    supply_file(preparation, "out", NULL, NULL);
+    edits_add_first(text->edits, text->tree->root, own_log);
+    for (guint i = 0; i < text->tree->directives->len; i++) {
+        const Directive *directive = text->tree->directives->pdata[i];
+        const char *name = directive->name;
+        if (directive_is(directive, "error_log"))
+            edits_add_first(text->edits, directive->parent, own_log);
+        if (!is_stock_directive(name))
+            open_module_paths(preparation, directive);
+        else if (directive_is(directive, "error_log") || directive_is(directive, "access_log") ||
+                 g_strv_contains(temp_paths, name) || g_str_has_suffix(name, "_cache_path") ||
+                 (preparation->on_host && g_str_has_suffix(name, "_store") &&
+                  !directive_has_argument(directive, "on")))
+            move_output(preparation, text, directive);
+    }
+    const Directive *http = block_find(text->tree->root, "http");
+    if (http && http->children)
+        replace_defaults(preparation, text, http);
+    /* Modules write where their own files tell them, which is mostly here. */
+    if (preparation->target->modules->len > 0 && config_uses_modules(text->tree) &&
+        !may_reach_host(preparation, "/var/log/nginx"))
+        sandbox_plan_add_scratch(preparation->target->plan, "/var/log/nginx");
+}

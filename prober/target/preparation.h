@@ -1,0 +1,71 @@
+/* The state that the parts of target_prepare() share, and those parts, in the order they run. */
+#pragma once
+
+#include "model/error.h"
+#include "prober/target/program.h"
+#include "prober/target/supplies.h"
+
+typedef struct {
+    Target *target;
+    Supplies *supplies;
+    Program *nginx;
+    char *usual_folder; /* where this binary keeps its config, such as /etc/nginx */
+    bool on_host;
+    GPtrArray *binds;      /* of GStrv: source and place */
+    GPtrArray *shown;      /* of char *: host paths that nginx must be able to read */
+    GPtrArray *writable;   /* of char *: those that it must be able to write */
+    GHashTable *done;      /* lines said and files supplied */
+    GHashTable *roots;     /* root or alias -> the host's folder, or "" for the stand-in site */
+    GHashTable *programs;  /* path -> Program */
+    bool distrust_secrets; /* nginx could not read a key that we could */
+} Preparation;
+
+/* preparation.c */
+void note_stand_in(Preparation *preparation, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void note_warning(Preparation *preparation, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Fails with the directive's file and line. */
+bool refuse(const Directive *directive, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+/* Takes `content`. The first file of a name counts. */
+void supply_file(Preparation *preparation, const char *name, GBytes *content, const char *link);
+void private_file_free(PrivateFile *file);
+bool path_is_below(const char *path, const char *folder);
+bool path_exists(const char *path);
+/* The caller frees these: a path as nginx completes it, and where the host has it. */
+char *path_from_prefix(const Preparation *preparation, const char *path);
+char *path_on_host(const Preparation *preparation, const char *path);
+void show_path(Preparation *preparation, const char *path, bool writable);
+void plan_shown_paths(Preparation *preparation);
+
+/* reading.c */
+ConfigText *text_read(Preparation *preparation, const char *path, GBytes *content, GError **error);
+/* The host's path for a file that a config names relative to its own folder. */
+char *text_locate(Preparation *preparation, const ConfigText *text, const char *name);
+void text_render(const Preparation *preparation, ConfigText *text);
+void text_free(ConfigText *text);
+
+GBytes *embedded_config(Preparation *preparation, GError **error);
+bool supply_modules(Preparation *preparation, ConfigText *text, GError **error);
+/* Shows its libraries, and notes the runtime that a sanitized module needs. */
+void supply_libraries(Preparation *preparation, const Program *program);
+/* The installed module that defines a directive, or NULL. */
+const Program *installed_module(Preparation *preparation, const char *directive);
+void supply_processes(Preparation *preparation, Config *config);
+void supply_outputs(Preparation *preparation, ConfigText *text);
+void supply_fragment(Preparation *preparation, ConfigText *text);
+bool make_credentials(Preparation *preparation, GError **error);
+void supply_secrets(Preparation *preparation, ConfigText *text);
+void supply_roots(Preparation *preparation, ConfigText *text);
+bool supply_network(Preparation *preparation, GError **error);
+/* The IP address that a name has inside. It belongs to the target. */
+const char *supply_host(Preparation *preparation, const char *name);
+void plan_hosts(Preparation *preparation);
+bool check_configs(Preparation *preparation, GError **error);
+void derive_routes(Preparation *preparation);
+
+/* roots.c: paths that name files under a location. The caller drops the array. */
+GPtrArray *files_under(Preparation *preparation, const Location *location, GHashTable *listings);
+/* Makes a file for this URI, if the location is served from the stand-in site. */
+void supply_document(Preparation *preparation, const Location *location, const char *uri);
+
+#define STAND_IN_AUTHORIZATION "Authorization: Basic bmd4ZnV6ejpuZ3hmdXp6" /* ngxfuzz:ngxfuzz */

@@ -1,0 +1,133 @@
+/* Makes a config run as a daemon with a known number of workers, as a user that exists. */
+#include "prober/config/budgets.h"
+#include "prober/target/preparation.h"
+#include "prober/target/stage.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { AUTO_WORKERS = 2, PROCESS_BYTES = 3 << 20, CONNECTION_BYTES = 512, DIRECTIVE_BYTES = 2048 };
+
+/* Changes the directive where it stands, so that nginx still refuses one that is given twice. */
+static void impose(ConfigText *text, const char *name, const char *value)
+{
+    const Directive *given = block_find(text->tree->root, name);
+    g_autofree char *line = directive_text(name, value);
+    if (!given)
+        edits_add_first(text->edits, text->tree->root, line);
+    else if (given->count > 0)
+        edits_set_argument(text->edits, given, 0, value);
+}
+
+static guint fix_workers(const Preparation *preparation, ConfigText *text)
+{
+    const Directive *given = block_find(text->tree->root, "worker_processes");
+    const char *written = given ? directive_argument(given, 0) : "1";
+    gint64 workers = strcmp(written, "auto") == 0 ? AUTO_WORKERS : parse_number(written);
+    if (workers < 0)
+        return 1;
+    if (preparation->target->options->workers)
+        workers = preparation->target->options->workers;
+    g_autofree char *value = g_strdup_printf("%" G_GINT64_FORMAT, workers);
+    impose(text, "worker_processes", value);
+    return (guint)MIN(workers, G_MAXINT);
+}
+
+/* Only a master that is root looks the user up. */
+static void fix_user(Preparation *preparation, ConfigText *text)
+{
+    const Directive *given = block_find(text->tree->root, "user");
+    if (geteuid() != 0) {
+        if (given && !given->children)
+            edits_remove(text->edits, given);
+        return;
+    }
+    g_autofree char *usual = binary_setting(&preparation->target->binary, "--user=", "nobody");
+    const char *name = given ? directive_argument(given, 0) : usual;
+    const char *group = given && given->count > 1 ? given->arguments[1] : name;
+    if (given && (given->count == 0 || given->children || (getpwnam(name) && getgrnam(group))))
+        return;
+    const struct passwd *user = getpwnam(name);
+    user = user ? user : getpwnam("nobody");
+    const struct group *own = user ? getgrgid(user->pw_gid) : NULL;
+    g_autofree char *line =
+        g_strdup_printf("user %s %s;", own ? user->pw_name : "root", own ? own->gr_name : "root");
+    if (given) {
+        note_stand_in(preparation, "user %s, group %s: %s", name, group, line);
+        edits_remove(text->edits, given);
+    }
+    edits_add_first(text->edits, text->tree->root, line);
+}
+
+/* A worker that is refused one of these logs an alert, which would be the machine's fault. */
+static void drop_privileged(Preparation *preparation, ConfigText *text)
+{
+    static const char *const names[] = {"worker_cpu_affinity", "worker_priority",
+                                        "worker_rlimit_core", "working_directory", NULL};
+    for (const char *const *name = names; *name; name++) {
+        const Directive *given = block_find(text->tree->root, *name);
+        if (given && !given->children) {
+            edits_remove(text->edits, given);
+            note_stand_in(preparation, "%s: left out", *name);
+        }
+    }
+    const Directive *files = block_find(text->tree->root, "worker_rlimit_nofile");
+    struct rlimit limit;
+    if (files && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)MAX(parse_number(directive_argument(files, 0)), 0) > limit.rlim_max) {
+        g_autofree char *most = g_strdup_printf("%" G_GUINT64_FORMAT, (guint64)limit.rlim_max);
+        edits_set_argument(text->edits, files, 0, most);
+        note_stand_in(preparation, "worker_rlimit_nofile: %s, the most allowed here", most);
+    }
+}
+
+static void add_hooks(ConfigText *text)
+{
+    const Directive *block = block_find(text->tree->root, "http");
+    text->hook = block ? SECTION_HTTP : SECTION_STREAM;
+    block = block ? block : block_find(text->tree->root, "stream");
+    if (block && block->children)
+        edits_add_last(text->edits, block, "include \"" PRIVATE "/" HOOK_FILE "\";");
+    else
+        text->hook = SECTION_MAIN;
+    edits_add_last(text->edits, text->tree->root, "include \"" PRIVATE "/" TAIL_FILE "\";");
+}
+
+static guint64 estimate_memory(const Config *config, guint64 zone_bytes)
+{
+    const ConfigTree *tree = config->text->tree;
+    const GPtrArray *given = config_named(tree, "worker_connections");
+    const gint64 connections =
+        given->len ? parse_number(directive_argument(given->pdata[0], 0)) : 512;
+    const guint64 worker = PROCESS_BYTES + (guint64)MAX(connections, 0) * CONNECTION_BYTES;
+    /* Two masters, each with its zones, two cycles, and old and new workers. */
+    return 2 * (zone_bytes + PROCESS_BYTES + 2 * (guint64)tree->directives->len * DIRECTIVE_BYTES +
+                2 * worker * config->workers);
+}
+
+void supply_processes(Preparation *preparation, Config *config)
+{
+    ConfigText *text = config->text;
+    const Directive *root = text->tree->root;
+    impose(text, "daemon", "on");
+    impose(text, "master_process", "on");
+    impose(text, "pid", PRIVATE "/" STAGE_PID);
+    config->workers = fix_workers(preparation, text);
+    fix_user(preparation, text);
+    drop_privileged(preparation, text);
+    if (!text->tree->problem)
+        add_hooks(text);
+
+    const Directive *shutdown = block_find(root, "worker_shutdown_timeout");
+    guint64 zone_bytes = 0;
+    config->has_http = text->hook == SECTION_HTTP;
+    config->zones = config_zones(text->tree, &zone_bytes);
+    config->shortest_timeout_ms = config_shortest_timeout(text->tree);
+    if (shutdown)
+        config->shutdown_timeout_ms = MAX(parse_milliseconds(directive_argument(shutdown, 0)), 0);
+    preparation->target->memory_bytes =
+        MAX(preparation->target->memory_bytes, estimate_memory(config, zone_bytes));
+}

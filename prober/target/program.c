@@ -1,0 +1,131 @@
+/* Reads the directive tables of an ELF file. */
+#include "prober/target/program.h"
+
+#include "model/error.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NAME_LIMIT = 100, FIRST_CONTEXT_BIT = 0x10000, ARGUMENT_BITS = 0x1fff };
+
+/* The `length` bytes that are loaded at `address`, or NULL. */
+static const char *loaded_at(Elf *elf, guint64 address, gsize length)
+{
+    size_t size = 0;
+    const char *image = elf_rawfile(elf, &size);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        const guint64 offset = address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && offset < segment.p_filesz && segment.p_offset < size &&
+            offset < size && segment.p_offset + offset + length <= size)
+            return image + segment.p_offset + offset;
+    }
+    return NULL;
+}
+
+static void relocate(Elf *elf, gsize *words, gsize count, guint64 base)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Rela entry;
+        for (int i = 0; gelf_getrela(data, i, &entry); i++)
+            if ((entry.r_offset - base) / sizeof *words < count)
+                words[(entry.r_offset - base) / sizeof *words] = (gsize)entry.r_addend;
+    }
+}
+
+/* An ngx_command_t starts with its name's length, its name, and bits for contexts and arguments. */
+static void find_commands(Elf *elf, const GElf_Phdr *segment, GHashTable *names)
+{
+    const guint64 base = segment->p_vaddr & ~(guint64)(sizeof(gsize) - 1);
+    const gsize count = segment->p_filesz / sizeof(gsize);
+    const char *data = loaded_at(elf, segment->p_vaddr, segment->p_filesz);
+    if (!data || segment->p_offset < segment->p_vaddr - base)
+        return;
+    g_autofree gsize *words = g_memdup2(data - (segment->p_vaddr - base), count * sizeof(gsize));
+    relocate(elf, words, count, base);
+    for (gsize i = 0; i + 2 < count; i++) {
+        const gsize length = words[i];
+        if (length == 0 || length > NAME_LIMIT || words[i + 2] < FIRST_CONTEXT_BIT ||
+            !(words[i + 2] & ARGUMENT_BITS) || (words[i + 2] & 0xe000))
+            continue;
+        const char *name = loaded_at(elf, words[i + 1], length + 1);
+        if (name && !name[length] &&
+            strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_") == length)
+            g_hash_table_add(names, g_strdup(name));
+    }
+}
+
+static Program *read_elf(const char *path, Elf *elf)
+{
+    static const char sanitizer[] = "\0__asan_init";
+    Program *program = g_new0(Program, 1);
+    program->path = g_strdup(path);
+    program->directives = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t size = 0;
+    const char *image = elf_rawfile(elf, &size);
+    program->sanitized = memmem(image, size, sanitizer, sizeof sanitizer) != NULL;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W))
+            find_commands(elf, &segment, program->directives);
+        if (segment.p_type == PT_INTERP && !program->interpreter)
+            program->interpreter =
+                g_strndup(loaded_at(elf, segment.p_vaddr, segment.p_filesz), segment.p_filesz);
+    }
+    return program;
+}
+
+Program *program_read(const char *path, GError **error)
+{
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        fail(error, ERROR_INPUT, "cannot read %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    Program *program = elf && elf_kind(elf) == ELF_K_ELF ? read_elf(path, elf) : NULL;
+    elf_end(elf);
+    close(descriptor);
+    if (!program)
+        fail(error, ERROR_INPUT, "%s is not a compiled program or module", path);
+    return program;
+}
+
+void program_free(Program *program)
+{
+    if (!program)
+        return;
+    g_free(program->path);
+    g_free(program->interpreter);
+    g_hash_table_unref(program->directives);
+    g_free(program);
+}
+
+bool program_has(const Program *program, const char *directive)
+{
+    return g_hash_table_contains(program->directives, directive);
+}
+
+GPtrArray *program_libraries(const Program *nginx, const Program *program)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    const char *command[] = {nginx->interpreter, "--list", program->path, NULL};
+    g_autofree char *output = NULL;
+    if (!g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output,
+                      NULL, NULL, NULL))
+        return paths;
+    for (const char *next = output; (next = strstr(next, "=> /"));) {
+        next += strlen("=> ");
+        const char *end = strstr(next, " (0x");
+        if (end)
+            g_ptr_array_add(paths, g_strndup(next, (gsize)(end - next)));
+    }
+    return paths;
+}

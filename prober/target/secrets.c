@@ -1,0 +1,221 @@
+/* Stand-ins for certificates, keys and password files. */
+#include "prober/target/preparation.h"
+
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+#include <unistd.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY_CTX, EVP_PKEY_CTX_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL_CTX, SSL_CTX_free)
+
+#define CERTIFIED_NAME "localhost"
+
+static GBytes *written_to(BIO *memory)
+{
+    char *data = NULL;
+    const long length = BIO_get_mem_data(memory, &data);
+    return g_bytes_new(data, (gsize)length);
+}
+
+static bool allows_ecdsa(const char *ciphers)
+{
+    g_autoptr(SSL_CTX) context = SSL_CTX_new(TLS_method());
+    if (!context || !SSL_CTX_set_cipher_list(context, ciphers))
+        return true;
+    const STACK_OF(SSL_CIPHER) *allowed = SSL_CTX_get_ciphers(context);
+    for (int i = 0; i < sk_SSL_CIPHER_num(allowed); i++)
+        if (SSL_CIPHER_get_auth_nid(sk_SSL_CIPHER_value(allowed, i)) == NID_auth_ecdsa)
+            return true;
+    return false;
+}
+
+/* An RSA key takes a hundred times as long to make, so it is for configs that allow no other. */
+static bool needs_rsa(const Target *target)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *lists = config_named(target_config(target, NULL)->text->tree, "ssl_ciphers");
+    for (guint i = 0; i < lists->len; i++) {
+        const char *ciphers = directive_argument(lists->pdata[i], 0);
+        if (g_hash_table_add(seen, (gpointer)ciphers) && !allows_ecdsa(ciphers))
+            return true;
+    }
+    return false;
+}
+
+/* It is its own authority, and valid wherever a clock step may lead. */
+static bool certify(X509 *certificate, EVP_PKEY *key)
+{
+    X509_NAME *name = X509_get_subject_name(certificate);
+    X509_EXTENSION *authority = X509V3_EXT_conf_nid(NULL, NULL, NID_basic_constraints, "CA:TRUE");
+    const bool made =
+        authority && X509_set_version(certificate, X509_VERSION_3) &&
+        ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) &&
+        ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), "19700101000000Z") &&
+        ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), "99991231235959Z") &&
+        X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, (const guchar *)CERTIFIED_NAME, -1, -1,
+                                   0) &&
+        X509_set_issuer_name(certificate, name) && X509_set_pubkey(certificate, key) &&
+        X509_add_ext(certificate, authority, -1) && X509_sign(certificate, key, EVP_sha256());
+    X509_EXTENSION_free(authority);
+    return made;
+}
+
+bool make_credentials(Preparation *preparation, GError **error)
+{
+    g_autoptr(EVP_PKEY) key =
+        needs_rsa(preparation->target) ? EVP_RSA_gen(2048) : EVP_EC_gen("P-256");
+    g_autoptr(X509) certificate = X509_new();
+    g_autoptr(BIO) public = BIO_new(BIO_s_mem());
+    g_autoptr(BIO) secret = BIO_new(BIO_s_mem());
+    if (!key || !certify(certificate, key) || !PEM_write_bio_X509(public, certificate) ||
+        !PEM_write_bio_PrivateKey(secret, key, NULL, NULL, 0, NULL, NULL))
+        return fail(error, ERROR_SYSTEM, "OpenSSL cannot make a certificate");
+    preparation->target->credentials = (Credentials){written_to(public), written_to(secret)};
+    return true;
+}
+
+static GBytes *make_certificate(const Target *target)
+{
+    return g_bytes_ref(target->credentials.certificate);
+}
+
+static GBytes *make_key(const Target *target)
+{
+    return g_bytes_ref(target->credentials.key);
+}
+
+static GBytes *make_parameters(G_GNUC_UNUSED const Target *target)
+{
+    g_autoptr(EVP_PKEY_CTX) context = EVP_PKEY_CTX_new_from_name(NULL, "DH", NULL);
+    g_autoptr(EVP_PKEY) parameters = NULL;
+    g_autoptr(BIO) memory = BIO_new(BIO_s_mem());
+    if (EVP_PKEY_paramgen_init(context) > 0 &&
+        EVP_PKEY_CTX_set_group_name(context, "ffdhe2048") > 0 &&
+        EVP_PKEY_paramgen(context, &parameters) > 0)
+        PEM_write_bio_Parameters(memory, parameters);
+    return written_to(memory);
+}
+
+static GBytes *make_ticket_key(G_GNUC_UNUSED const Target *target)
+{
+    return g_bytes_new_take(g_strnfill(80, 'k'), 80);
+}
+
+static GBytes *make_passwords(G_GNUC_UNUSED const Target *target)
+{
+    static const char line[] = "ngxfuzz:{PLAIN}ngxfuzz\n";
+    return g_bytes_new_static(line, strlen(line));
+}
+
+/* By the end of a directive's name, so that proxy_ssl_certificate and the like are covered. */
+static const struct {
+    const char *suffix;
+    const char *file; /* NULL: the directive is left out */
+    GBytes *(*make)(const Target *target);
+    const char *supplied;
+    bool always; /* the real file would lock the fuzzer or its upstreams out */
+} secrets[] = {
+    {"ssl_certificate", "stand-in.crt", make_certificate, "a self-signed certificate", false},
+    {"ssl_certificate_key", "stand-in.key", make_key, "a new key", false},
+    {"ssl_client_certificate", "stand-in.crt", make_certificate, "the fuzzer's authority", true},
+    {"_ssl_trusted_certificate", "stand-in.crt", make_certificate, "the fuzzer's authority", true},
+    {"ssl_trusted_certificate", "stand-in.crt", make_certificate, "the fuzzer's authority", false},
+    {"ssl_dhparam", "stand-in.dh", make_parameters, "the ffdhe2048 parameters", false},
+    {"ssl_session_ticket_key", "stand-in.ticket", make_ticket_key, "a fixed key", false},
+    {"ssl_password_file", "stand-in.passwords", make_passwords, "a made-up password", false},
+    {"auth_basic_user_file", "stand-in.passwords", make_passwords, "user and password ngxfuzz",
+     true},
+    {"ssl_crl", NULL, NULL, "left out", true},
+    {"ssl_stapling_file", NULL, NULL, "left out", false},
+};
+
+static bool is_readable(Preparation *preparation, const ConfigText *text,
+                        const Directive *directive)
+{
+    const char *name = directive_argument(directive, 0);
+    g_autofree char *path = text_locate(preparation, text, name);
+    return g_str_has_prefix(name, "data:-") ||
+           (!preparation->distrust_secrets && access(path, R_OK) == 0);
+}
+
+/* A certificate and its key stand or fall together, also when they are in different blocks. */
+static bool is_usable(Preparation *preparation, const ConfigText *text, const Directive *directive)
+{
+    const char *name = directive->name;
+    g_autofree char *partner_name = g_str_has_suffix(name, "certificate_key")
+                                        ? g_strndup(name, strlen(name) - strlen("_key"))
+                                        : g_strconcat(name, "_key", NULL);
+    const Directive *partner = block_inherit(directive->parent, partner_name);
+    return is_readable(preparation, text, directive) &&
+           (!partner || is_readable(preparation, text, partner));
+}
+
+static void keep(Preparation *preparation, ConfigText *text, const Directive *directive)
+{
+    if (g_str_has_prefix(directive->arguments[0], "data:"))
+        return;
+    g_autofree char *path = text_locate(preparation, text, directive->arguments[0]);
+    g_autofree char *real = realpath(path, NULL);
+    edits_set_argument(text->edits, directive, 0, real ? real : path);
+    show_path(preparation, real ? real : path, false);
+}
+
+static void supply_secret(Preparation *preparation, ConfigText *text, const Directive *directive,
+                          gsize row)
+{
+    if (!secrets[row].always && is_usable(preparation, text, directive)) {
+        keep(preparation, text, directive);
+        return;
+    }
+    note_stand_in(preparation, "%s %s: %s", directive->name, directive->arguments[0],
+                  secrets[row].supplied);
+    if (!secrets[row].file) {
+        edits_remove(text->edits, directive);
+        return;
+    }
+    g_autofree char *path = g_strconcat(PRIVATE "/", secrets[row].file, NULL);
+    supply_file(preparation, secrets[row].file, secrets[row].make(preparation->target), NULL);
+    edits_set_argument(text->edits, directive, 0, path);
+}
+
+/* The built-in upstreams have one certificate, so its name is the one to verify. */
+static void verify_own_name(Preparation *preparation, ConfigText *text, const Directive *verify)
+{
+    g_autofree char *module = g_strndup(verify->name, strlen(verify->name) - strlen("verify"));
+    g_autofree char *name = g_strconcat(module, "name", NULL);
+    const GPtrArray *names = config_named(text->tree, name);
+    if (g_hash_table_add(preparation->done, g_strconcat(text->path, " ", name, NULL)))
+        for (guint i = 0; i < names->len; i++)
+            edits_set_argument(text->edits, names->pdata[i], 0, CERTIFIED_NAME);
+    g_autofree char *line = directive_text(name, CERTIFIED_NAME);
+    if (!block_find(verify->parent, name))
+        edits_add_after(text->edits, verify, line);
+    note_stand_in(preparation, "%s: " CERTIFIED_NAME ", which the built-in upstreams prove", name);
+}
+
+void supply_secrets(Preparation *preparation, ConfigText *text)
+{
+    for (guint i = 0; i < text->tree->directives->len; i++) {
+        const Directive *directive = text->tree->directives->pdata[i];
+        if (directive->count != 1 || directive->children || !*directive->arguments[0])
+            continue;
+        gsize row = 0;
+        while (row < G_N_ELEMENTS(secrets) &&
+               !g_str_has_suffix(directive->name, secrets[row].suffix))
+            row++;
+        if (row < G_N_ELEMENTS(secrets))
+            supply_secret(preparation, text, directive, row);
+        else if (g_str_has_suffix(directive->name, "_ssl_verify") &&
+                 directive_has_argument(directive, "on") &&
+                 !g_str_has_prefix(directive->name, "lua"))
+            verify_own_name(preparation, text, directive);
+        else if (preparation->on_host &&
+                 (directive_is(directive, "ssl_stapling") || directive_is(directive, "ssl_ocsp")))
+            edits_set_argument(text->edits, directive, 0, "off");
+    }
+}
