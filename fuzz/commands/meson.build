@@ -1,1 +1,11 @@
-fuzz_sources += files('corpus_add.c', 'merge.c')
+fuzz_sources += files(
+  'corpus_add.c',
+  'generate.c',
+  'inputs.c',
+  'merge.c',
+  'replay.c',
+  'run.c',
+  'sandbox.c',
+  'shrink.c',
+  'syscalls.c',
+)

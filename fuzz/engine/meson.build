@@ -1,1 +1,21 @@
-fuzz_sources += files()
+fuzz_sources += files(
+  'amplify.c',
+  'calibrate.c',
+  'campaign.c',
+  'driver.c',
+  'invariants.c',
+  'memo.c',
+  'narrate.c',
+  'outcome.c',
+  'play.c',
+  'pool.c',
+  'rig.c',
+  'runner.c',
+  'suspects.c',
+  'suspicion.c',
+  'triage.c',
+  'trial.c',
+  'twins.c',
+)
+fuzz_sources += custom_target(input: files('../../corpus/syscalls.txt'), output: 'baseline-stamp.h',
+                              command: stamp, capture: true)
