@@ -2,6 +2,7 @@
 subdir('host')
 subdir('model')
 subdir('net')
+subdir('oracles')
 subdir('report')
 subdir('sandbox')
 subdir('target')
