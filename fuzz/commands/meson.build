@@ -1,5 +1,6 @@
 fuzz_sources += files(
   'corpus_add.c',
+  'doctor.c',
   'generate.c',
   'inputs.c',
   'merge.c',

@@ -1,4 +1,5 @@
 fuzz_sources += files(
+  'checkup.c',
   'escape.c',
   'finding_folder.c',
   'finding_json.c',
