@@ -1,0 +1,142 @@
+/* How long a plain search takes to find each planted bug. */
+#include "tests/bench/bench.h"
+
+#include "fuzz/report/json_fields.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SEED_LIMIT = 99 };
+
+static const char *const bugs[] = {
+#define BUG(name, moment) #name,
+#define PART(name, moment, function)
+#include "tests/planted/bugs.def"
+    NULL};
+
+/* Four only look like leaks, and the rest are out of reach without coverage feedback. */
+static const char *const left_out[] = {"warm_up",         "cache_100",   "cache_1000",
+                                       "reload_cache_24", "magic_bytes", "magic_memcmp",
+                                       "five_steps",      NULL};
+
+/* What turns on the step kind or the oracle that a bug needs. */
+static const char *options_for(const char *bug)
+{
+    static const char *const needs[][2] = {
+        {"counter_reset", "--target counter.json"}, {"unlisted_syscall", "--syscalls baseline.txt"},
+        {"many_opens", "--syscalls baseline.txt"},  {"unchecked_pool", "--with failalloc"},
+        {"unchecked_malloc", "--with failalloc"},   {"leak_on_failure", "--with failalloc"},
+        {"lock_stuck", "--with crashpoints"},
+    };
+    for (gsize index = 0; index < G_N_ELEMENTS(needs); index++) {
+        if (g_str_equal(needs[index][0], bug))
+            return needs[index][1];
+    }
+    return "";
+}
+
+typedef struct {
+    int seeds;
+    int seconds;
+    int jobs;
+} Search;
+
+/* The earliest finding that is new, or NULL. */
+static json_object *first_finding(const Run *run)
+{
+    json_object *first = NULL;
+    json_object *finding = NULL;
+    for (gsize index = 0; (finding = get_item(run->summary, "findings", index)); index++) {
+        if (!get_flag(finding, "known") && (!first || get_real(finding, "found_after_seconds") <
+                                                          get_real(first, "found_after_seconds")))
+            first = finding;
+    }
+    return first;
+}
+
+static char *seconds_text(double seconds, const Search *search)
+{
+    return isinf(seconds) ? g_strdup_printf("over %d", search->seconds)
+                          : g_strdup_printf("%.2f", seconds);
+}
+
+static void record_baseline(void)
+{
+    g_autoptr(Run) run = program_run(0, "syscalls -o baseline.txt %s", plant("none"));
+    run_require(run, EXIT_CLEAN);
+}
+
+/* Returns the median, which is infinite if most seeds missed the bug. */
+static double hunt(const char *bug, const Search *search)
+{
+    const char *options = options_for(bug);
+    if (strstr(options, "baseline.txt"))
+        record_baseline();
+    const char *target = plant(bug);
+    double seconds[SEED_LIMIT];
+    g_autofree char *oracle = NULL;
+    int found = 0;
+    for (int seed = 1; seed <= search->seeds; seed++) {
+        g_autoptr(Run) run = program_run(0, "run --fail-fast --seed %d --time %d --jobs %d %s %s",
+                                         seed, search->seconds, search->jobs, target, options);
+        if (run->status > EXIT_UNJUDGED)
+            run_require(run, EXIT_FINDING);
+        json_object *finding = first_finding(run);
+        seconds[seed - 1] = finding ? get_real(finding, "found_after_seconds") : INFINITY;
+        found += finding != NULL;
+        if (finding && !oracle)
+            oracle = g_strdup(get_text(finding, "oracle"));
+    }
+    const double typical = median(seconds, (gsize)search->seeds);
+    g_autofree char *middle = seconds_text(typical, search);
+    g_autofree char *slowest = seconds_text(seconds[search->seeds - 1], search);
+    printf("| `%s`%s%s | %s | %d of %d | %s | %s |\n", bug, options[0] ? " " : "", options,
+           oracle ? oracle : "", found, search->seeds, middle, slowest);
+    return typical;
+}
+
+static Search parse_search(GStrv *names)
+{
+    Search search = {.seeds = 5, .seconds = 10, .jobs = 1};
+    const GOptionEntry entries[] = {
+        {"seeds", 0, 0, G_OPTION_ARG_INT, &search.seeds, "Runs for each bug", "N"},
+        {"time", 0, 0, G_OPTION_ARG_INT, &search.seconds, "The bound of a run", "SECONDS"},
+        {"jobs", 0, 0, G_OPTION_ARG_INT, &search.jobs, "Jobs of a run", "N"},
+        {0}};
+    g_autoptr(GOptionContext) context = g_option_context_new("[NAME...]");
+    g_autoptr(GError) error = NULL;
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!g_option_context_parse_strv(context, names, &error))
+        give_up("%s", error->message);
+    if (search.seeds < 1 || search.seeds > SEED_LIMIT || search.seconds < 1 || search.jobs < 1)
+        give_up("--seeds is from 1 to %d, and --time and --jobs are at least 1", SEED_LIMIT);
+    return search;
+}
+
+void measure_bugs(GStrv arguments)
+{
+    /* The parser takes the first word for the program's name. */
+    g_auto(GStrv) words = g_strdupv(arguments - 1);
+    const Search search = parse_search(&words);
+    const char *const *named = (const char *const *)words + 1;
+    for (const char *const *name = named; *name; name++) {
+        if (!g_strv_contains(bugs, *name))
+            give_up("tests/planted/bugs.def has no bug \"%s\"", *name);
+    }
+
+    printf("| Bug | Oracle | Found | Median, s | Slowest, s |\n| --- | --- | --- | --- | --- |\n");
+    double medians[G_N_ELEMENTS(bugs)];
+    gsize count = 0;
+    guint found = 0;
+    for (const char *const *bug = bugs; *bug; bug++) {
+        if (named[0] ? !g_strv_contains(named, *bug) : g_strv_contains(left_out, *bug))
+            continue;
+        medians[count] = hunt(*bug, &search);
+        found += !isinf(medians[count++]);
+    }
+    g_autofree char *middle = seconds_text(median(medians, count), &search);
+    g_autofree char *slowest = seconds_text(medians[count - 1], &search);
+    printf("| **All, by their medians** | | %u of %zu | %s | %s |\n", found, count, middle,
+           slowest);
+}
