@@ -164,6 +164,7 @@ static const char *advice(const ConfigTree *tree, const char *complaint)
          "with --nginx"},
         {"", "^unknown \".*\" variable",
          "; define it, or name its module with --module, or fill it in if it is a placeholder"},
+        {"", "^invalid parameter", "; if another nginx version has it, name that with --nginx"},
         {"", "No such file", "; show the file with --bind SOURCE:PLACE"},
     };
     g_autofree char *line = line_named_in(tree, complaint);

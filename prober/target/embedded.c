@@ -34,7 +34,7 @@ static void add_directives(GString *config, char *const *directives, const char 
         g_autofree char *text = g_strstrip(g_strdup(*directives + strlen(context) + 1));
         const char *ending = g_str_has_suffix(text, ";") || g_str_has_suffix(text, "}") ? "" : ";";
         if (strcmp(context, "location") == 0)
-            g_string_append_printf(config, "location /directive/%u { %s%s } ", ++number, text,
+            g_string_append_printf(config, "location /directive/%u { %s%s\n} ", ++number, text,
                                    ending);
         else
             g_string_append_printf(config, "%s%s ", text, ending);

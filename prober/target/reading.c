@@ -144,6 +144,27 @@ static const char *missing_blocks(const Directive *root, guint *depth)
     return block_find(server, "proxy_pass") ? "events {} stream { " : "events {} http { ";
 }
 
+/* A bare name with no port can only be an upstream block, which the main config would declare. */
+static void declare_upstreams(Preparation *preparation, const ConfigTree *tree, GString *opening)
+{
+    static const char *const passes[] = {"fastcgi_pass", "uwsgi_pass", "scgi_pass", NULL};
+    const char *http = strstr(opening->str, "http { ");
+    if (!http || block_find(tree->root, "include") || block_find(tree->root, "upstream"))
+        return;
+    const gssize inside = http - opening->str + (gssize)strlen("http { ");
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *pass = tree->directives->pdata[i];
+        const char *name = directive_argument(pass, 0);
+        if (!g_strv_contains(passes, pass->name) || !g_ascii_islower(*name) ||
+            name[strspn(name, G_CSET_a_2_z G_CSET_DIGITS "_-")])
+            continue;
+        g_autofree char *block = g_strdup_printf("upstream %s { server %s:9000; } ", name, name);
+        if (!strstr(opening->str, block))
+            g_string_insert(opening, inside, block);
+        note_stand_in(preparation, "upstream %s: declared", name);
+    }
+}
+
 static GBytes *wrap(Preparation *preparation, ConfigText *text, GBytes *content)
 {
     static const ConfigSource alone = {locate_nothing, expand_nothing, read_file};
@@ -159,7 +180,9 @@ static GBytes *wrap(Preparation *preparation, ConfigText *text, GBytes *content)
         first++;
     GString *whole =
         g_string_new_len(g_bytes_get_data(content, NULL), (gssize)g_bytes_get_size(content));
-    g_string_insert(whole, (gssize)(*first)->start, opening);
+    g_autoptr(GString) added = g_string_new(opening);
+    declare_upstreams(preparation, tree, added);
+    g_string_insert(whole, (gssize)(*first)->start, added->str);
     g_string_append_printf(whole, "\n%.*s", (int)depth, "}}");
     text->fragment = true;
     note_stand_in(preparation, "fragment %s: wrapped in %s...%.*s", text->path, opening,

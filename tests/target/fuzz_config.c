@@ -1,0 +1,68 @@
+/* libFuzzer entry for the config parser and all that is derived from a parsed config. */
+#include "prober/config/budgets.h"
+#include "prober/config/edits.h"
+#include "prober/config/hints.h"
+#include "prober/config/passes.h"
+#include "prober/config/samples.h"
+#include "prober/config/site.h"
+
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char *locate(G_GNUC_UNUSED const ConfigSource *source, const char *argument)
+{
+    return g_strdup(argument);
+}
+
+static GStrv expand(G_GNUC_UNUSED const ConfigSource *source, G_GNUC_UNUSED const char *pattern)
+{
+    return g_strsplit("first second", " ", -1);
+}
+
+/* An included file holds its own name, so that inputs can nest without touching the disk. */
+static GBytes *read_name(G_GNUC_UNUSED const ConfigSource *source, const char *path,
+                         G_GNUC_UNUSED GError **error)
+{
+    return g_bytes_new(path, strlen(path));
+}
+
+/* Writing every argument anew must give a config that reads the same. */
+static void check_rewriting(const ConfigTree *tree, const ConfigSource *source)
+{
+    g_autoptr(Edits) edits = edits_new();
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *directive = tree->directives->pdata[i];
+        if (directive->count > 0 && g_str_equal(directive->name, "root"))
+            edits_set_argument(edits, directive, 0, directive->arguments[0]);
+    }
+    g_autoptr(GBytes) text = edits_render(edits, tree->files->pdata[0]);
+    g_autoptr(ConfigTree) again = text ? config_parse("main", text, source, NULL) : NULL;
+    if (text)
+        g_assert_true(again && !again->problem && again->directives->len == tree->directives->len);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const ConfigSource source = {locate, expand, read_name};
+    g_autoptr(GBytes) content = g_bytes_new(data, size);
+    g_autoptr(ConfigTree) tree = config_parse("main", content, &source, NULL);
+    if (!tree)
+        return 0;
+    g_autoptr(Site) site = site_read(tree, false);
+    g_autoptr(Variables) variables = variables_new(tree);
+    guint64 bytes = 0;
+    g_ptr_array_unref(passes_read(tree, variables, 0));
+    g_ptr_array_unref(config_zones(tree, &bytes));
+    config_shortest_timeout(tree);
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *directive = tree->directives->pdata[i];
+        if (directive->children)
+            hints_free(hints_read(directive));
+        if (directive_is(directive, "location"))
+            g_ptr_array_unref(regex_samples(directive_argument(directive, 1)));
+    }
+    if (!tree->problem)
+        check_rewriting(tree, &source);
+    return 0;
+}
