@@ -152,7 +152,7 @@ static void make_local(Preparation *preparation, const Place *place)
             else
                 show_path(preparation, folder, true);
         }
-    } else if (!place_is_wildcard(place) && !g_str_has_prefix(place->host, "127.") &&
+    } else if (place->host && !place_is_wildcard(place) && !g_str_has_prefix(place->host, "127.") &&
                strcmp(place->host, "::1") != 0 &&
                g_hash_table_add(preparation->done, g_strconcat("address ", place->host, NULL))) {
         sandbox_plan_add_address(preparation->target->plan, place->host);

@@ -292,8 +292,14 @@ bool stage_config(Stage *stage, const Staging *staging, GError **error)
 GStrv stage_arguments(const Stage *stage)
 {
     const Target *target = stage->target;
-    const char *words[] = {target->binary.path,    "-p", target->supplies->prefix, "-c",
-                           target->supplies->conf, "-e", PRIVATE "/" STAGE_LOG};
+    const char *log = PRIVATE "/" STAGE_LOG;
+    const char *words[] = {target->binary.path,
+                           "-p",
+                           target->supplies->prefix,
+                           "-c",
+                           target->supplies->conf,
+                           "-e",
+                           log};
     const gsize count = G_N_ELEMENTS(words) - (binary_is_at_least(&target->binary, 19, 5) ? 0 : 2);
     GStrv arguments = g_new0(char *, count + 1);
     for (gsize i = 0; i < count; i++)
