@@ -1,0 +1,101 @@
+/* Arms points and failing allocations, and keeps the model in step with what came of them. */
+#include "fuzz/engine/driver.h"
+
+#include "prober/session/sabotage.h"
+
+bool sabotage_allows(const Driver *driver, const Step *step)
+{
+    g_autoptr(GArray) places =
+        step->at ? catalog_resolve(driver->rig->catalog, step->at, NULL) : NULL;
+    return !step->at || places;
+}
+
+static void arm_point(Driver *driver, const Step *step)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) places = catalog_resolve(driver->rig->catalog, step->at, &error);
+    if (places && session_arm_point(driver->session, step, places, &error))
+        return;
+    Judgement *judgement = &driver->outcome->judgement;
+    g_strlcpy(judgement->error, error->message, sizeof judgement->error);
+    driver->stopped = true;
+}
+
+/* In a twin that leaves the step out, the failure must not fall on the one after it. */
+static bool is_next_omitted(const Driver *driver)
+{
+    const Assignment *assignment = driver->assignment;
+    return driver->index + 1 < sequence_length(assignment->sequence) &&
+           (assignment->omitted &
+            KIND_BIT(sequence_step(assignment->sequence, driver->index + 1)->kind));
+}
+
+bool sabotage_arm(Driver *driver, const Step *step)
+{
+    if (step->at) {
+        arm_point(driver, step);
+    } else if (step->kind == STEP_FAILALLOC) {
+        if (!driver_seen(driver)->settled)
+            driver_rest(driver, 0);
+        driver->starvation = (Starvation){!is_next_omitted(driver), step->count, false};
+    }
+    return step->at || step->kind == STEP_FAILALLOC;
+}
+
+static void land(gpointer data, const Step *plain)
+{
+    Driver *driver = data;
+    /* The model keeps pointers into the step. */
+    g_ptr_array_add(driver->copies, step_ref(plain));
+    state_apply(&driver->state, plain);
+    driver->expected.events |= KIND_BIT(plain->kind);
+    driver->expected.rejected |= plain->broken != BROKEN_NONE;
+    invariants_note_step(driver, plain);
+    driver->outcome->judgement.steps[plain->kind]++;
+    if (driver->assignment->verbose)
+        narrate_step(driver, plain, false);
+}
+
+void sabotage_begin(Driver *driver, const Step *step)
+{
+    Starvation *starvation = &driver->starvation;
+    /* The count goes on through the repetitions of one step. */
+    const bool due = starvation->waiting || (starvation->counting && driver->turn > 0);
+    starvation->waiting = false;
+    starvation->counting = due && session_starve(driver->session, step, starvation->fatal);
+    session_expose(driver->session, step, land, driver);
+}
+
+static bool was_rejected(const Driver *driver)
+{
+    const Observation *seen = driver_seen(driver);
+    const Process *now = find_master(seen->processes, driver->state.master.lineage);
+    const Process *earlier = now ? find_process(seen->previous, now->pid) : NULL;
+    return earlier && earlier->generation == now->generation;
+}
+
+void sabotage_end(Driver *driver, const Step *step, const State *before)
+{
+    Starvation *starvation = &driver->starvation;
+    session_shield(driver->session);
+    if (!starvation->counting || starvation->fatal == 0)
+        return;
+    const guint counted = session_allocations(driver->session);
+    if (counted < starvation->fatal) {
+        starvation->fatal -= counted;
+        return;
+    }
+    starvation->counting = false;
+    driver->expected.starved = true;
+    if (step->kind == STEP_HUP && was_rejected(driver)) {
+        driver->state.master = before->master;
+        driver->expected.rejected = true;
+    }
+}
+
+void sabotage_disarm(Driver *driver)
+{
+    driver->starvation = (Starvation){0};
+    if (!driver->stopped)
+        session_set_traps(driver->session, NULL, NULL);
+}

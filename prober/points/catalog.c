@@ -1,0 +1,231 @@
+/* Looks points up by name, and proposes some. */
+#include "prober/points/catalog.h"
+
+#include "model/error.h"
+#include "model/suggest.h"
+
+#include <string.h>
+
+enum { NEAREST_COUNT = 3, OFFERED_LIMIT = 2048 };
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
+
+struct Catalog {
+    GPtrArray *files; /* of CodeFile: the modules, then the binaries */
+    guint module_count;
+};
+
+static void add_file(Catalog *catalog, const char *path)
+{
+    CodeFile *file = path ? code_file_open(path) : NULL;
+    for (guint index = 0; file && index < catalog->files->len; index++) {
+        if (((const CodeFile *)catalog->files->pdata[index])->print == file->print)
+            g_clear_pointer(&file, code_file_free);
+    }
+    if (file)
+        g_ptr_array_add(catalog->files, file);
+}
+
+Catalog *catalog_new(const Target *target)
+{
+    Catalog *catalog = g_new0(Catalog, 1);
+    catalog->files = g_ptr_array_new_with_free_func((GDestroyNotify)code_file_free);
+    for (guint index = 0; index < target->modules->len; index++)
+        add_file(catalog, g_ptr_array_index(target->modules, index));
+    catalog->module_count = catalog->files->len;
+    add_file(catalog, target->binary.path);
+    add_file(catalog, target->options->upgrade_to);
+    return catalog;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    g_ptr_array_unref(catalog->files);
+    g_free(catalog);
+}
+
+/* ---- By name ---- */
+
+typedef struct {
+    const char *name;
+    guint distance;
+} Neighbour;
+
+static int by_distance(gconstpointer first, gconstpointer second)
+{
+    const Neighbour *one = first;
+    const Neighbour *other = second;
+    return one->distance != other->distance ? (int)one->distance - (int)other->distance
+                                            : strcmp(one->name, other->name);
+}
+
+static bool fail_unknown(const Catalog *catalog, const char *name, GError **error)
+{
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(Neighbour));
+    for (guint file = 0; file < catalog->files->len; file++) {
+        const GArray *functions = ((const CodeFile *)catalog->files->pdata[file])->functions;
+        for (guint index = 0; index < functions->len; index++) {
+            const char *other = g_array_index(functions, Function, index).name;
+            /* What lacks only a prefix, or an optimizer's suffix, is nearer than its edits say. */
+            const guint edits = edit_distance(name, other);
+            const Neighbour neighbour = {other, strstr(other, name) ? edits / 4 : edits};
+            g_array_append_val(all, neighbour);
+        }
+    }
+    if (all->len == 0)
+        return fail(error, ERROR_INPUT,
+                    "cannot look for \"%s\": points need an x86-64 nginx that exports its symbols",
+                    name);
+    g_array_sort(all, by_distance);
+    g_autoptr(GString) nearest = g_string_new(NULL);
+    for (guint index = 0, shown = 0; index < all->len && shown < NEAREST_COUNT; index++) {
+        const Neighbour *neighbour = &g_array_index(all, Neighbour, index);
+        if (index == 0 || by_distance(neighbour, neighbour - 1) != 0)
+            g_string_append_printf(nearest, "%s%s", shown++ ? ", " : "", neighbour->name);
+    }
+    return fail(error, ERROR_INPUT,
+                "unknown symbol \"%s\"; the nearest are %s (a stripped file names only the "
+                "functions that it exports)",
+                name, nearest->str);
+}
+
+/* In a stripped file, what follows a function has no name of its own, so it is reached from it. */
+static guint64 reach_of(const CodeFile *file, guint index)
+{
+    const guint64 start = g_array_index(file->functions, Function, index).start;
+    for (; index < file->functions->len; index++) {
+        if (g_array_index(file->functions, Function, index).start > start)
+            return g_array_index(file->functions, Function, index).start;
+    }
+    return file->text_start + file->text_size;
+}
+
+static bool check_offset(const CodeFile *file, guint index, guint64 offset, GError **error)
+{
+    const Function *function = &g_array_index(file->functions, Function, index);
+    const guint64 length = reach_of(file, index) - function->start;
+    if (offset >= length)
+        return fail(error, ERROR_INPUT,
+                    "%s+0x%" G_GINT64_MODIFIER "x is past its end, at +0x%" G_GINT64_MODIFIER "x",
+                    function->name, offset, length);
+    g_autoptr(GArray) instructions =
+        code_file_instructions(file, function->start, function->start + offset + 1);
+    const guint64 last =
+        instructions->len
+            ? g_array_index(instructions, Instruction, instructions->len - 1).address -
+                  function->start
+            : 0;
+    return last == offset || fail(error, ERROR_INPUT,
+                                  "no instruction starts at %s+0x%" G_GINT64_MODIFIER
+                                  "x; the one before it is at +0x%" G_GINT64_MODIFIER "x",
+                                  function->name, offset, last);
+}
+
+GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **error)
+{
+    g_autofree char *name = g_strndup(point, strspn(point, NAME_CHARACTERS));
+    const char *rest = point + strlen(name);
+    const bool on_return = g_str_equal(rest, ":ret");
+    guint64 offset = 0;
+    if (!name[0] || (rest[0] && !on_return &&
+                     !(g_str_has_prefix(rest, "+0x") &&
+                       g_ascii_string_to_unsigned(rest + 3, 16, 0, G_MAXUINT64, &offset, NULL)))) {
+        fail(error, ERROR_INPUT, "\"%s\" is not symbol, symbol+0xOFFSET or symbol:ret", point);
+        return NULL;
+    }
+
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(TrapPlace));
+    g_autoptr(GError) misfit = NULL;
+    for (guint number = 0; number < catalog->files->len; number++) {
+        const CodeFile *file = g_ptr_array_index(catalog->files, number);
+        for (guint index = 0; index < file->functions->len; index++) {
+            const Function *function = &g_array_index(file->functions, Function, index);
+            const TrapPlace place = {file->print, function->start + offset, on_return};
+            if (g_str_equal(function->name, name) &&
+                (offset == 0 || check_offset(file, index, offset, misfit ? NULL : &misfit)))
+                g_array_append_val(places, place);
+        }
+    }
+    if (places->len > 0)
+        return g_steal_pointer(&places);
+    if (misfit)
+        g_propagate_error(error, g_steal_pointer(&misfit));
+    else if (error)
+        fail_unknown(catalog, name, error);
+    return NULL;
+}
+
+/* ---- Worth trying ---- */
+
+static void candidate_clear(gpointer candidate)
+{
+    g_free(((Candidate *)candidate)->point);
+}
+
+static bool can_be_spelt(const char *name)
+{
+    return name[0] && !g_ascii_isdigit(name[0]) && !name[strspn(name, NAME_CHARACTERS)];
+}
+
+static void add_landmarks(GArray *candidates, const CodeFile *file, Landmark last)
+{
+    for (guint index = 0; index < file->functions->len; index++) {
+        const Function *function = &g_array_index(file->functions, Function, index);
+        const bool is_alias = index > 0 && function[-1].start == function->start;
+        /* Those with no size are the C runtime's. */
+        if (is_alias || function->size == 0 || !can_be_spelt(function->name))
+            continue;
+        g_autoptr(GArray) instructions =
+            code_file_instructions(file, function->start, reach_of(file, index));
+        for (guint place = 0; place < instructions->len; place++) {
+            const Instruction *instruction = &g_array_index(instructions, Instruction, place);
+            if (instruction->landmark > last)
+                continue;
+            const guint64 offset = instruction->address - function->start;
+            const Candidate candidate = {
+                offset ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", function->name, offset)
+                       : g_strdup(function->name),
+                {file->print, instruction->address, false},
+                instruction->landmark};
+            g_array_append_val(candidates, candidate);
+        }
+    }
+}
+
+static int by_promise(gconstpointer first, gconstpointer second)
+{
+    return (int)((const Candidate *)first)->landmark - (int)((const Candidate *)second)->landmark;
+}
+
+GArray *catalog_candidates(const Catalog *catalog, Landmark last, guint most)
+{
+    static const char *const locks[] = {
+        "ngx_shmtx_lock:ret",   "ngx_shmtx_trylock:ret", "ngx_shmtx_unlock", "ngx_rwlock_wlock:ret",
+        "ngx_rwlock_rlock:ret", "ngx_rwlock_unlock",     "ngx_spinlock:ret",
+    };
+    GArray *candidates = g_array_new(false, false, sizeof(Candidate));
+    g_array_set_clear_func(candidates, candidate_clear);
+    for (guint index = 0; index < catalog->module_count; index++)
+        add_landmarks(candidates, g_ptr_array_index(catalog->files, index), last);
+    g_array_sort(candidates, by_promise);
+    g_array_set_size(candidates, MIN(candidates->len, most - (guint)G_N_ELEMENTS(locks)));
+
+    for (gsize index = 0; index < G_N_ELEMENTS(locks); index++) {
+        g_autoptr(GArray) places = catalog_resolve(catalog, locks[index], NULL);
+        if (!places)
+            continue;
+        const Candidate candidate = {g_strdup(locks[index]), g_array_index(places, TrapPlace, 0),
+                                     LANDMARK_AFTER_ATOMIC};
+        g_array_append_val(candidates, candidate);
+    }
+    return candidates;
+}
+
+void catalog_offer(const Catalog *catalog, Surface *surface)
+{
+    if (!(surface->kinds & KIND_CRASHPOINTS))
+        return;
+    g_autoptr(GArray) candidates = catalog_candidates(catalog, LANDMARK_FUNCTION, OFFERED_LIMIT);
+    for (guint index = 0; index < candidates->len; index++)
+        g_ptr_array_add(surface->points,
+                        g_strdup(g_array_index(candidates, Candidate, index).point));
+}

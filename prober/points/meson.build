@@ -1,0 +1,1 @@
+prober_sources += files('catalog.c', 'code_file.c', 'instructions.c')

@@ -1,0 +1,237 @@
+/* Arms points, and sends the signal when a worker has stopped at one. */
+#include "prober/session/parts.h"
+
+#include "model/error.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    ARMED_LIMIT = 64,
+    /* A reload that takes longer is waiting for a lock that the stopped worker holds. */
+    RELOAD_GRACE_MS = 1000,
+    RELOAD_BOOTS = 4,
+    LOOK_AFTER_US = 10000,
+};
+
+/* The steps in which a point may fire. The oracles of the others count on no process dying. */
+#define EXPOSED                                                                                    \
+    (~(KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_LOCALE) | KIND_BIT(STEP_TRACE) | KIND_BIT(STEP_REOPEN)))
+#define UPGRADING                                                                                  \
+    (KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) | KIND_BIT(STEP_ROLLBACK))
+
+typedef struct {
+    Step *plain;
+    GArray *places;
+    guint first_trap;
+} Armed;
+
+static void armed_free(gpointer data)
+{
+    Armed *armed = data;
+    step_unref(armed->plain);
+    g_array_unref(armed->places);
+    g_free(armed);
+}
+
+static void let_go(Server *server)
+{
+    AgentTraps *traps = &server->board->traps;
+    traps->stopped_at = 0;
+    traps->stopped_pid = 0;
+    syscall(SYS_futex, &traps->stopped_pid, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+/* Unlike the barrier's own waits, this one leaves the stopped worker out. */
+static void await_master(Server *server, Member *master)
+{
+    const gint64 deadline =
+        g_get_monotonic_time() + (RELOAD_GRACE_MS + RELOAD_BOOTS * server->settings.boot_ms) * 1000;
+    master->asked = ++server->board->epoch;
+    kill(master->process.pid, AGENT_BARRIER_SIGNAL);
+    for (guint32 news = server->board->news;
+         master->slot->answered != master->asked && g_get_monotonic_time() < deadline;
+         news = server->board->news)
+        server_await_news(server, news, LOOK_AFTER_US);
+}
+
+/* A reload that could merge with another, or be taken for a rollback, waits for a later pass. */
+static bool can_land(Session *session, const Step *plain)
+{
+    const Sabotage *sabotage = &session->sabotage;
+    if (!sabotage->step || session->server->broken)
+        return false;
+    if (plain->kind == STEP_KILL)
+        return true;
+    return !(KIND_BIT(sabotage->step->kind) & UPGRADING) && !sabotage->step->nowait &&
+           !session->unsettled && session->server->board->starving.who != WHO_MASTER &&
+           server_master(session->server, session->after->master.lineage) &&
+           session_allows(session, session->after, plain);
+}
+
+static void reload(Session *session, const Step *plain)
+{
+    Server *server = session->server;
+    Member *master = server_master(server, session->after->master.lineage);
+    await_master(server, master);
+    session->sabotage.landing(session->sabotage.landing_data, plain);
+    /* Should this fail, C4 says that the reload did not bring the new config. */
+    stage_for(session, plain->conf, session->after->markers, plain->broken, NULL);
+    flights_note_graceful(session, plain->broken == BROKEN_NONE);
+    session->sabotage.reloaded_through = session->flights;
+    session->sabotage.reloaded_at = server_now(server);
+    server_signal(server, master, SIGHUP);
+    await_master(server, master);
+}
+
+void sabotage_kill(Session *session, Member *victim)
+{
+    session->sabotage.killed_through = session->flights;
+    session->disturbed = true;
+    victim->process.killed = true;
+    server_signal(session->server, victim, SIGKILL);
+}
+
+static Armed *armed_at(const Sabotage *sabotage, guint trap)
+{
+    for (guint index = 0; index < sabotage->armed->len; index++) {
+        Armed *armed = g_ptr_array_index(sabotage->armed, index);
+        if (trap - armed->first_trap < armed->places->len)
+            return armed;
+    }
+    return NULL;
+}
+
+static void fire(Session *session, Armed *armed, Member *worker)
+{
+    Sabotage *sabotage = &session->sabotage;
+    Board *board = session->server->board;
+    for (guint index = 0; index < armed->places->len; index++)
+        board->traps.list[armed->first_trap + index].action = TRAP_OFF;
+    board->traps.serial++;
+    sabotage->fired = true;
+    if (armed->plain->kind == STEP_KILL) {
+        sabotage->landing(sabotage->landing_data, armed->plain);
+        sabotage_kill(session, worker);
+    } else {
+        reload(session, armed->plain);
+    }
+    /* It may have answered already, and been brought to the point by a timer. */
+    worker->asked = ++board->epoch;
+    g_ptr_array_remove(sabotage->armed, armed);
+}
+
+static void attend(gpointer data)
+{
+    Session *session = data;
+    Server *server = session->server;
+    const AgentTraps *traps = &server->board->traps;
+    if (!traps->stopped_at)
+        return;
+    members_update(server);
+    Member *worker = NULL;
+    for (guint index = 0; index < server->members->len; index++) {
+        if (server_member(server, index)->process.pid == traps->stopped_pid)
+            worker = server_member(server, index);
+    }
+    /* A child can get this far before its parent has told of the fork. */
+    if (!worker && session->sabotage.step && kill(traps->stopped_pid, 0) == 0)
+        return;
+    Armed *armed = armed_at(&session->sabotage, traps->stopped_at - 1);
+    if (worker && !worker->process.killed && armed && can_land(session, armed->plain))
+        fire(session, armed, worker);
+    let_go(server);
+}
+
+static bool publish(Session *session, const GArray *list, GError **error)
+{
+    Server *server = session->server;
+    AgentTraps *traps = &server->board->traps;
+    const guint count = list ? MIN(list->len, AGENT_TRAPS) : 0;
+    if (count == 0 && traps->count == 0)
+        return true;
+    for (guint index = 0; index < count; index++)
+        traps->list[index] = g_array_index(list, AgentTrap, index);
+    traps->count = count;
+    traps->serial++;
+    server_settle(server, SCOPE_ALL);
+    errno = traps->refusal;
+    return errno == 0 || count == 0 ||
+           fail_errno(error, "nginx may not set breakpoints in its own code (SELinux must allow it "
+                             "execmem and execmod, and systemd MemoryDenyWriteExecute=no)");
+}
+
+bool session_set_traps(Session *session, const GArray *traps, GError **error)
+{
+    if (session->sabotage.armed)
+        g_ptr_array_set_size(session->sabotage.armed, 0);
+    return publish(session, traps, error);
+}
+
+bool session_arm_point(Session *session, const Step *step, const GArray *places, GError **error)
+{
+    Sabotage *sabotage = &session->sabotage;
+    if (!sabotage->armed)
+        sabotage->armed = g_ptr_array_new_with_free_func(armed_free);
+    if (sabotage->armed->len == ARMED_LIMIT)
+        g_ptr_array_remove_index(sabotage->armed, 0);
+    Armed *fresh = g_new0(Armed, 1);
+    *fresh = (Armed){step_new(step->kind), g_array_copy((GArray *)places), 0};
+    fresh->plain->broken = step->broken;
+    fresh->plain->conf = g_strdup(step->conf);
+    g_ptr_array_add(sabotage->armed, fresh);
+
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(AgentTrap));
+    for (guint index = 0; index < sabotage->armed->len; index++) {
+        Armed *armed = g_ptr_array_index(sabotage->armed, index);
+        armed->first_trap = list->len;
+        for (guint place = 0; place < armed->places->len; place++) {
+            const AgentTrap trap = {TRAP_STOP, g_array_index(armed->places, TrapPlace, place),
+                                    .who = WHO_WORKER | WHO_OLD_WORKER};
+            g_array_append_val(list, trap);
+        }
+    }
+    session->server->at_trap = attend;
+    session->server->at_trap_data = session;
+    return publish(session, list, error);
+}
+
+void session_expose(Session *session, const Step *step, Landing landing, gpointer data)
+{
+    if (!(KIND_BIT(step->kind) & EXPOSED))
+        return;
+    session->sabotage.step = step;
+    session->sabotage.landing = landing;
+    session->sabotage.landing_data = data;
+    session->server->board->traps.live = true;
+}
+
+void session_shield(Session *session)
+{
+    Sabotage *sabotage = &session->sabotage;
+    Server *server = session->server;
+    sabotage->step = NULL;
+    server->board->traps.live = false;
+    starving_stop(session);
+    if (server->at_trap)
+        attend(session);
+    if (sabotage->fired)
+        server_settle(server, SCOPE_ALL);
+    sabotage->fired = false;
+}
+
+void sabotage_excuse(const Session *session, Flight *flight)
+{
+    const Sabotage *sabotage = &session->sabotage;
+    Exchange *exchange = flight->exchange;
+    exchange->killed |= flight->number <= sabotage->killed_through;
+    exchange->disturbed |= flight->number <= sabotage->starved_through || starving_struck(session);
+    if (flight->number > sabotage->reloaded_through)
+        return;
+    exchange->graceful = true;
+    if (flight->retired_at < 0)
+        flight->retired_at = sabotage->reloaded_at;
+}
