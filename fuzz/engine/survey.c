@@ -1,5 +1,5 @@
-/* Runs plain steps to learn which points and allocation sites they reach, so that the search strikes
- * at each of those once in place of guessing. */
+/* Runs plain steps to learn which points and allocation sites they reach, so that the search
+ * strikes at each of those once in place of guessing. */
 #include "fuzz/engine/driver.h"
 
 #include "model/draw.h"
@@ -269,8 +269,9 @@ GQueue *survey_walk(const Rig *rig)
 {
     const Surface *surface = rig->target->surface;
     GQueue *walk = g_queue_new();
-    g_autoptr(Runner) runner =
-        surface->kinds & (KIND_CRASHPOINTS | KIND_BIT(STEP_FAILALLOC)) ? runner_new(rig, NULL) : NULL;
+    g_autoptr(Runner) runner = surface->kinds & (KIND_CRASHPOINTS | KIND_BIT(STEP_FAILALLOC))
+                                   ? runner_new(rig, NULL)
+                                   : NULL;
     if (!runner)
         return walk;
     g_autoptr(Sequence) probes = choose_probes(surface);

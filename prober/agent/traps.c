@@ -197,6 +197,7 @@ void traps_follow(bool just_forked)
     followed_count = own_slot ? board->traps.count % (AGENT_TRAPS + 1) : 0;
     for (uint32_t index = 0; index < followed_count; index++)
         addresses[index] = 0;
-    Who wanted = own_kind() == WHO_MASTER && !just_forked ? WHO_MASTER : WHO_WORKER | WHO_OLD_WORKER;
+    Who wanted =
+        own_kind() == WHO_MASTER && !just_forked ? WHO_MASTER : WHO_WORKER | WHO_OLD_WORKER;
     dl_iterate_phdr(plant_in_object, &wanted);
 }
