@@ -1,9 +1,9 @@
-/* Keeps the high-water mark of every figure of every process and zone. */
+/* Keeps the level of every figure of every process and zone. */
 #include "oracles/growth.h"
 
 typedef struct {
-    gint64 high;
-    guint rose_in; /* the window, plus 1; 0 if it never rose */
+    gint64 level;
+    guint rose_in; /* the window, plus 1; 0 if it has not risen since it last fell */
 } Mark;
 
 typedef struct {
@@ -29,7 +29,7 @@ Growth *growth_new(void)
     Growth *growth = g_new0(Growth, 1);
     growth->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     growth->zones = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    growth->handed_down.high = UNREAD;
+    growth->handed_down.level = UNREAD;
     return growth;
 }
 
@@ -50,27 +50,29 @@ OracleId figure_oracle(Figure figure)
     return oracles[figure];
 }
 
-static void raise_mark(const Reading *reading, Mark *mark, gint64 value, Rise rise)
+static void move_mark(const Reading *reading, Mark *mark, gint64 value, Rise rise)
 {
-    if (value <= mark->high)
+    if (value < mark->level)
+        *mark = (Mark){.level = value};
+    if (value == mark->level)
         return;
     if (mark->rose_in) {
         rise.previous = mark->rose_in - 1;
         g_array_append_val(reading->rises, rise);
     }
-    mark->rose_in = mark->high == UNREAD ? 0 : reading->window + 1;
-    mark->high = value;
+    mark->rose_in = mark->level == UNREAD ? 0 : reading->window + 1;
+    mark->level = value;
 }
 
 static Marks *first_marks(const Process *process)
 {
     Marks *marks = g_new(Marks, 1);
     for (Figure figure = 0; figure < FIGURE_SLAB; figure++)
-        marks->figures[figure] = (Mark){.high = process->figures[figure]};
+        marks->figures[figure] = (Mark){.level = process->figures[figure]};
     marks->heap = process->figures[FIGURE_HEAP];
     for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
         marks->buckets[bucket] =
-            (Mark){.high = marks->heap == UNREAD ? 0 : process->buckets[bucket]};
+            (Mark){.level = marks->heap == UNREAD ? 0 : process->buckets[bucket]};
     return marks;
 }
 
@@ -82,14 +84,14 @@ static void observe_process(Growth *growth, const Reading *reading, const Proces
         return;
     }
     for (Figure figure = FIGURE_HEAP + 1; figure < FIGURE_SLAB; figure++)
-        raise_mark(reading, &marks->figures[figure], process->figures[figure],
-                   (Rise){.figure = figure, .role = process->role});
+        move_mark(reading, &marks->figures[figure], process->figures[figure],
+                  (Rise){.figure = figure, .role = process->role});
     if (process->figures[FIGURE_HEAP] == marks->heap)
         return;
     marks->heap = process->figures[FIGURE_HEAP];
     for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
-        raise_mark(reading, &marks->buckets[bucket], process->buckets[bucket],
-                   (Rise){.figure = FIGURE_HEAP, .role = process->role, .key = bucket});
+        move_mark(reading, &marks->buckets[bucket], process->buckets[bucket],
+                  (Rise){.figure = FIGURE_HEAP, .role = process->role, .key = bucket});
 }
 
 static void observe_zone(Growth *growth, const Reading *reading, const Zone *zone)
@@ -98,10 +100,10 @@ static void observe_zone(Growth *growth, const Reading *reading, const Zone *zon
     Mark *mark = g_hash_table_lookup(growth->zones, GUINT_TO_POINTER(key));
     if (!mark) {
         mark = g_new(Mark, 1);
-        *mark = (Mark){.high = UNREAD};
+        *mark = (Mark){.level = UNREAD};
         g_hash_table_insert(growth->zones, GUINT_TO_POINTER(key), mark);
     }
-    raise_mark(reading, mark, zone->used, (Rise){FIGURE_SLAB, ROLE_MASTER, .key = key});
+    move_mark(reading, mark, zone->used, (Rise){FIGURE_SLAB, ROLE_MASTER, .key = key});
 }
 
 static gboolean is_gone(gpointer pid, gpointer marks, gpointer processes)
@@ -126,9 +128,9 @@ void growth_observe(Growth *growth, const Observation *seen, guint lineage, guin
         if (!process_is_active(process))
             continue;
         observe_process(growth, &reading, process);
-        if (process->role == ROLE_MASTER && (upgraded || growth->handed_down.high == UNREAD))
-            raise_mark(&reading, &growth->handed_down, process->figures[FIGURE_DESCRIPTORS],
-                       (Rise){.figure = FIGURE_DESCRIPTORS, .role = ROLE_MASTER});
+        if (process->role == ROLE_MASTER && (upgraded || growth->handed_down.level == UNREAD))
+            move_mark(&reading, &growth->handed_down, process->figures[FIGURE_DESCRIPTORS],
+                      (Rise){.figure = FIGURE_DESCRIPTORS, .role = ROLE_MASTER});
     }
     for (guint index = 0; index < seen->zones->len; index++)
         observe_zone(growth, &reading, &g_array_index(seen->zones, Zone, index));

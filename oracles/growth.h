@@ -1,5 +1,5 @@
-/* Suspicion of leaks. A figure is suspect when it reaches a new high for the second time in one
- * process, which a warm-up does not. Only amplification can turn a suspect into a finding. */
+/* Suspicion of leaks. A figure is suspect when it rises twice in one process with no fall between,
+ * which a warm-up does not. Only amplification can turn a suspect into a finding. */
 #pragma once
 
 #include "model/observation.h"

@@ -67,13 +67,15 @@ static bool are_samples(const Reply *first, const Reply *second)
     return first->body_bytes > first->sample_length && second->body_bytes > second->sample_length;
 }
 
-static Text header_value(const Reply *reply, const char *name, gsize length)
+/* The value of the next line from `*line` on that has this name; empty if there is none. */
+static Text next_value(const char **line, const char *name, gsize length)
 {
-    for (const char *line = reply->head; *line;) {
-        const gsize line_length = strcspn(line, "\n");
-        if (line_length > length && line[length] == ':' && memcmp(line, name, length) == 0)
-            return text_of(line + length + 1, line_length - length - 1);
-        line += line_length + (line[line_length] != '\0');
+    while (**line) {
+        const char *start = *line;
+        const gsize line_length = strcspn(start, "\n");
+        *line += line_length + (start[line_length] != '\0');
+        if (line_length > length && start[length] == ':' && memcmp(start, name, length) == 0)
+            return text_of(start + length + 1, line_length - length - 1);
     }
     return text_of("", 0);
 }
@@ -119,6 +121,20 @@ typedef struct {
     TextLikeness likeness;
 } HeaderPair;
 
+/* A name may come many times, as Set-Cookie does. Its lines are paired in their order, up to the
+ * one that `pair->name` points into. */
+static void pair_values(const Reply *first, const Reply *second, HeaderPair *pair)
+{
+    const char *one = first->head;
+    const char *other = second->head;
+    const bool from_first = (guintptr)pair->name - (guintptr)one < sizeof first->head;
+    const char *const *own = from_first ? &one : &other;
+    while (*own <= pair->name) {
+        pair->first = next_value(&one, pair->name, pair->length);
+        pair->second = next_value(&other, pair->name, pair->length);
+    }
+}
+
 /* Moves `*line` on to the next header of one reply whose value differs between the two. */
 static bool next_difference(const char **line, const Reply *first, const Reply *second,
                             HeaderPair *pair)
@@ -128,8 +144,7 @@ static bool next_difference(const char **line, const Reply *first, const Reply *
         pair->length = strcspn(*line, ":\n");
         *line += strcspn(*line, "\n");
         *line += **line != '\0';
-        pair->first = header_value(first, pair->name, pair->length);
-        pair->second = header_value(second, pair->name, pair->length);
+        pair_values(first, second, pair);
         const int dates = is_http_date(&pair->first) + is_http_date(&pair->second);
         if (dates == 2 || is_incidental(pair->name, pair->length))
             continue;

@@ -18,8 +18,9 @@ static bool contains_any(const char *text, const char *const *parts)
 static bool is_judged_elsewhere(const LogLine *line)
 {
     static const char *const parts[] = {" exited on signal ", " exited with fatal code ", NULL};
-    return contains_any(line->text, parts) || g_str_has_prefix(line->text, "open socket #") ||
-           strcmp(line->text, "aborting") == 0;
+    /* The master logs deaths, and never with a request, whose text is the client's. */
+    return (contains_any(line->text, parts) && !strstr(line->text, ", client: ")) ||
+           g_str_has_prefix(line->text, "open socket #") || strcmp(line->text, "aborting") == 0;
 }
 
 /* The master finds a zone that the dead worker had locked, or tells it of a new sibling. */

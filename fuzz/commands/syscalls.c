@@ -6,15 +6,13 @@
 #include "fuzz/report/progress.h"
 #include "prober/host/strace.h"
 
-enum { TRACED_REQUESTS = 20, TRACE_LIMIT = 256, PATHS_EACH = 8 };
+enum { TRACED_REQUESTS = 20, TRACE_LIMIT = 256 };
 
-static void trace_path(Runner *runner, const Route *route, const char *path, GArray *captures)
+static void trace_route(Runner *runner, const Route *route, GArray *captures)
 {
     g_autoptr(Step) step = step_new(STEP_TRACE);
     step->count = TRACED_REQUESTS;
     step->request = request_copy(route->request);
-    g_free(step->request->path);
-    step->request->path = g_strdup(path);
     g_autoptr(Sequence) sequence = sequence_new();
     sequence_append(sequence, step);
     const Outcome *outcome =
@@ -37,13 +35,8 @@ ExitStatus command_syscalls(const Options *options, GError **error)
 
     g_autoptr(GArray) captures = g_array_new(false, false, sizeof(SyscallCapture));
     const GPtrArray *routes = rig->target->surface->routes;
-    for (guint index = 0; index < MIN(routes->len, TRACE_LIMIT); index++) {
-        const Route *route = g_ptr_array_index(routes, index);
-        trace_path(runner, route, route->request->path, captures);
-        for (guint path = 0; path < PATHS_EACH && route->paths[path] && captures->len < TRACE_LIMIT;
-             path++)
-            trace_path(runner, route, route->paths[path], captures);
-    }
+    for (guint index = 0; index < MIN(routes->len, TRACE_LIMIT); index++)
+        trace_route(runner, g_ptr_array_index(routes, index), captures);
     if (captures->len == 0) {
         progress_say("no request could be traced, so there is no baseline");
         return EXIT_UNJUDGED;

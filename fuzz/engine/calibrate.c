@@ -96,6 +96,8 @@ void calibrate(Driver *driver)
     calibration->understood = master->understood;
     calibration->heap_counted = master->figures[FIGURE_HEAP] != UNREAD;
     calibration->zone_count = seen->zones->len;
+    for (guint index = 0; index < seen->zones->len; index++)
+        calibration->zones[index] = g_array_index(seen->zones, Zone, index);
     if (driver->rig->target->binary.sanitized) {
         session_check_leaks(driver->session, &driver->state);
         driver_judge(driver, NULL);

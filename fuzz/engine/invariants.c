@@ -37,8 +37,12 @@ void invariants_check(Driver *driver, const Step *step)
         /* In an upgrade either master may answer. */
         if (driver->state.upgrade != UPGRADE_NONE)
             remembered->events |= KIND_BIT(STEP_USR2);
-        if (driver->state.held_count == 0)
-            check_one(driver, g_ptr_array_index(invariants, index), remembered);
+        /* A counter of these very requests that starts again would otherwise read 1 each time. */
+        const Invariant *invariant = g_ptr_array_index(invariants, index);
+        for (guint turn = 0;
+             turn <= invariant->counter && driver->state.held_count == 0 && !driver->stopped;
+             turn++)
+            check_one(driver, invariant, remembered);
     }
 }
 

@@ -110,6 +110,20 @@ static void rule_out_by_calibration(Rig *rig)
         rule_out(rig, ORACLE_UPSTREAM, "the config has no upstream");
 }
 
+/* A module's directive declares a zone if the boot shows one of that very name. Others may have
+ * names that change at each reload. */
+static void learn_zones(Rig *rig)
+{
+    GPtrArray *declared = target_config(rig->target, NULL)->zones;
+    for (guint index = 0; index < rig->calibration->zone_count; index++) {
+        const char *name = rig->calibration->zones[index].name;
+        if (g_ptr_array_find_with_equal_func(rig->target->surface->words, name, g_str_equal,
+                                             NULL) &&
+            !g_ptr_array_find_with_equal_func(declared, name, g_str_equal, NULL))
+            g_ptr_array_add(declared, g_strdup(name));
+    }
+}
+
 bool rig_calibrate(Rig *rig, GError **error)
 {
     net_preload();
@@ -129,6 +143,7 @@ bool rig_calibrate(Rig *rig, GError **error)
                                                     calibration->usual[index]));
     }
     g_array_append_vals(rig->background, calibration->background, calibration->background_count);
+    learn_zones(rig);
     rule_out_by_calibration(rig);
     return true;
 }

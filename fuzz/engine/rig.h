@@ -14,6 +14,7 @@ typedef struct {
     bool heap_counted;
     bool understood;
     guint zone_count;
+    Zone zones[AGENT_ZONES];
     guint usual_count;
     char usual[USUAL_LIMIT][SIGNATURE_SIZE]; /* signatures of log lines and one-off losses */
     guint background_count;

@@ -13,6 +13,7 @@
 enum {
     RELOAD_SLEEP_US = 100000,
     BIND_RETRY_SLEEP_US = 500000,
+    RDHUP_TEST_MS = 5000,
     PARK_LIMIT_SECONDS = 600,
     /* A worker that always has a timer due is as idle as it will ever be. */
     RESTLESS_TURNS = 1000,
@@ -178,7 +179,9 @@ static int time_left(int timeout, int64_t since)
 EXPORTED int epoll_wait(int epoll, struct epoll_event *events, int most, int timeout)
 {
     static unsigned restless;
-    if (!own_slot || !on_main_thread || ngx_process < AS_WORKER)
+    /* As it starts, a worker waits once to try out EPOLLRDHUP. */
+    const bool trying = most == 1 && timeout == RDHUP_TEST_MS;
+    if (!own_slot || !on_main_thread || ngx_process < AS_WORKER || trying)
         return NEXT(epoll_wait)(epoll, events, most, timeout);
     end_work();
     restless = timeout == 0 ? restless + 1 : 0;

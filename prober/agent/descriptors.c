@@ -15,6 +15,7 @@
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -161,6 +162,8 @@ EXPORTED int bind(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
         return result;
     AgentSocketFile *file = &board->socket_files[board->socket_file_count++ % AGENT_SOCKET_FILES];
     (void)snprintf(file->path, sizeof file->path, "%.*s", (int)(size - start), local->sun_path);
-    file->pid = own_slot ? own_slot->pid : 0;
+    struct stat status = {0};
+    fstat(descriptor, &status);
+    file->inode = status.st_ino;
     return 0;
 }

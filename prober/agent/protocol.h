@@ -120,7 +120,7 @@ typedef struct {
 } AgentObject;
 
 typedef struct {
-    _Atomic int32_t pid;
+    uint64_t inode; /* of the socket, not of the file */
     char path[112];
 } AgentSocketFile;
 

@@ -21,6 +21,10 @@ typedef struct {
     const char *path;
 } Search;
 
+/* The linker's names for the ends of the agent's own code. */
+extern const char __ehdr_start __attribute__((visibility("hidden")));
+extern const char __etext __attribute__((visibility("hidden")));
+
 static AgentAmount amounts[AGENT_SITES];
 
 static int find_object(struct dl_phdr_info *object, size_t size, void *data)
@@ -81,6 +85,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
     /* What lies inside a signal handler is the agent's own. */
     if (interrupted && walk->stack)
         walk->depth = 0;
+    if (address >= (uintptr_t)&__ehdr_start && address < (uintptr_t)&__etext)
+        return _URC_NO_REASON;
     walk->addresses[walk->depth] = interrupted ? address : address - 1;
     if (walk->stack) {
         locate(walk->addresses[walk->depth], &walk->stack->frames[walk->depth]);

@@ -293,8 +293,14 @@ void config_words(const ConfigTree *tree, GPtrArray *words)
         const Directive *directive = tree->directives->pdata[i];
         if (directive->section != SECTION_HTTP && directive->section != SECTION_STREAM)
             continue;
-        for (const char **word = directive->arguments; *word; word++)
-            if (is_name(*word) && g_hash_table_add(seen, (gpointer)*word))
-                g_ptr_array_add(words, g_strdup(*word));
+        for (const char **argument = directive->arguments; *argument; argument++) {
+            g_auto(GStrv) parts = g_strsplit_set(*argument, "=:", 4);
+            for (GStrv word = parts; *word; word++) {
+                if (is_name(*word) && !g_hash_table_contains(seen, *word)) {
+                    g_ptr_array_add(words, g_strdup(*word));
+                    g_hash_table_add(seen, words->pdata[words->len - 1]);
+                }
+            }
+        }
     }
 }

@@ -81,12 +81,29 @@ static const Directive *sibling_setting(const Directive *pass, const char *suffi
 }
 
 /* Each peer gets a try, and a failure on a kept connection does not use one up. */
+/* A module can make requests of its own. One that is set up for a server or a location is taken
+ * to; one that is set up for all of http only if it runs scripts. */
+static bool module_may_subrequest(const Directive *block)
+{
+    for (; block && block->parent; block = block->parent) {
+        for (guint i = 0; i < block->children->len; i++) {
+            const char *name = ((const Directive *)block->children->pdata[i])->name;
+            const bool scripted = strstr(name, "lua") || g_str_has_prefix(name, "js_") ||
+                                  g_str_has_prefix(name, "perl") ||
+                                  g_str_has_prefix(name, "srcache");
+            if (scripted || (block->parent->parent && !is_stock_directive(name)))
+                return true;
+        }
+    }
+    return false;
+}
+
 static guint count_tries(const Reader *reader, const Directive *pass, guint peers, guint kept)
 {
     static const char *const multipliers[] = {"mirror", "auth_request",    "error_page",
                                               "ssi",    "add_before_body", "add_after_body",
                                               "slice",  "post_action",     NULL};
-    if (reader->uses_modules || !is_pass(pass))
+    if (!is_pass(pass) || (reader->uses_modules && module_may_subrequest(pass->parent)))
         return 0;
     for (const char *const *name = multipliers; *name; name++)
         if (block_inherit(pass->parent, *name))

@@ -1,20 +1,28 @@
 /* Looks at what an upgrade must keep right: pid files, listeners and socket files. */
 #include "prober/session/parts.h"
 
+#include "prober/server/procfs.h"
+
 #include <unistd.h>
 
 enum { LISTENER_LIMIT = 16 };
 
-static bool owner_is_active(const Session *session, int pid)
+/* The socket may have passed from the process that bound it to a new binary. */
+static bool is_in_use(const Session *session, const AgentSocketFile *file)
 {
+    g_autofree char *name = g_strdup_printf("socket:[%" G_GUINT64_FORMAT "]", file->inode);
     for (guint index = 0; index < session->server->members->len; index++) {
-        const Process *process = &server_member(session->server, index)->process;
-        if (process->pid == pid)
-            return process_is_active(process);
+        const Member *member = server_member(session->server, index);
+        const Process *process = &member->process;
+        if (process->lineage != session->after->master.lineage || !process_is_active(process))
+            continue;
+        g_autoptr(GArray) descriptors = procfs_list_descriptors(member->descriptors);
+        for (guint entry = 0; entry < descriptors->len; entry++) {
+            if (g_str_equal(g_array_index(descriptors, OpenDescriptor, entry).target, name))
+                return true;
+        }
     }
-    /* What was bound before nginx became a daemon is the first master's. */
-    const Member *first = server_master(session->server, 0);
-    return pid == 0 && first && !first->process.leaving;
+    return false;
 }
 
 void upgrade_note_socket_files(Session *session)
@@ -31,7 +39,7 @@ static void find_lost_socket_file(const Session *session, UpgradeSeen *seen)
 {
     for (guint index = 0; index < session->socket_files->len; index++) {
         const AgentSocketFile *file = &g_array_index(session->socket_files, AgentSocketFile, index);
-        if (owner_is_active(session, file->pid) && access(file->path, F_OK) != 0)
+        if (access(file->path, F_OK) != 0 && is_in_use(session, file))
             g_strlcpy(seen->lost_socket_file, file->path, sizeof seen->lost_socket_file);
     }
     g_array_set_size(session->socket_files, 0);

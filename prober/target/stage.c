@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define AGENT_FILE "agent.so"
+#define AGENT_FILE "ngxfuzz-agent.so"
 
 enum { FIRST_PORT = 21000, PORT_TRIES = 4000 };
 

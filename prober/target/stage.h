@@ -17,7 +17,7 @@ enum { STAGE_PROBE_KEEPALIVE_MS = 100 };
 
 typedef struct {
     const Config *config;
-    guint marker;    /* written at a fixed width as `env NGXFUZZ_MARKER=000000007;` */
+    guint marker;    /* written at a fixed width as `env NGXFUZZ_MARKER_000000007;` */
     Breakage broken; /* added at the very end, after every module has parsed its directives */
     /* Adds a server of the fuzzer's own on STAGE_PROBE_SOCKET, if the config has an http block. It
      * answers 204 and keeps connections for STAGE_PROBE_KEEPALIVE_MS, so that clock oracles can

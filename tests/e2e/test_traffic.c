@@ -16,8 +16,6 @@ static const PlantedCase cases[] = {
     {"cut_upload", "traffic", UPLOAD},
     {"corrupt_upload", "traffic", UPLOAD, .also = "upstream"},
     {"spin_for_ever", "traffic", POST},
-    {"reply_never", "traffic", POST},
-    {"reply_endless", "traffic", POST},
     {"reply_malformed", "traffic", POST},
     {"lock_stuck", "traffic", "kill at=planted_unlock\n" GET GET, .also = "recovery",
      .options = "--workers 1"},
@@ -59,11 +57,31 @@ static void test_syscalls(gconstpointer data)
     check_mentions(outcome, check_red(outcome, "syscalls", NULL), planted->syscall);
 }
 
+/* A long poll and an event stream look the same, so these end in a verdict but no finding. */
+static void test_reply_without_end(gconstpointer bug)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, bug))
+        return;
+    scratch_write(scratch, "steps.seq", POST);
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq " PLANTED_TARGET);
+    check(outcome,
+          outcome_number(outcome, "/oracles/traffic/inconclusive") == 1 &&
+              outcome_number(outcome, "/oracles/traffic/passed") == 0,
+          "traffic is not inconclusive");
+
+    scratch_write(scratch, "steps.seq", "request POST / body=10 expect=200\n");
+    g_autoptr(Outcome) expecting = ngxfuzz(scratch, "replay steps.seq " PLANTED_TARGET);
+    check_red(expecting, "expect", NULL);
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
     add_planted_cases("planted", cases, G_N_ELEMENTS(cases));
     g_test_add_data_func("/planted/syscalls/unlisted_syscall", &syscall_cases[0], test_syscalls);
     g_test_add_data_func("/planted/syscalls/many_opens", &syscall_cases[1], test_syscalls);
+    g_test_add_data_func("/planted/traffic/reply_never", "reply_never", test_reply_without_end);
+    g_test_add_data_func("/planted/traffic/reply_endless", "reply_endless", test_reply_without_end);
     return g_test_run();
 }

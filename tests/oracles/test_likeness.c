@@ -37,6 +37,8 @@ static const Case heads[] = {
     {"lost", "a: 1\nb: 2\n", NULL, "a: 1\n", true, "b"},
     {"gained", "a: 1\n", NULL, "a: 1\nb: 2\n", true, "b"},
     {"name-is-a-prefix", "ab: 1\na: 2\n", NULL, "ab: 1\na: 3\n", true, "a"},
+    {"second-of-a-name", "link: a\nlink: b\n", NULL, "link: a\nlink: c\n", true, "link"},
+    {"one-of-a-name-lost", "link: a\nlink: a\n", NULL, "link: a\n", true, "link"},
     {"volatile-second-of-a-name", "link: a\nlink: 1\n", "link: a\nlink: 2\n", "link: a\nlink: 3\n",
      false},
     {"dates", "expires: " SUNDAY "\n", NULL, "expires: " FRIDAY "\n", false},

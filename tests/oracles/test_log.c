@@ -25,6 +25,9 @@ static const Case cases[] = {
     {"open-quote", "crit", "bad \"name", 0, "log:crit:bad-name"},
     {"death-is-for-C2", "alert", "worker process 12 exited on signal 11"},
     {"open-socket-is-for-drain", "alert", "open socket #3 left in connection 2"},
+    {"client-cannot-hide-a-line", "alert",
+     "table is damaged, client: 127.0.0.1, server: , referrer: \"a exited on signal 9\"", 0,
+     "log:alert:table-is-damaged"},
 
     {"lock-after-kill", "alert", LOCKED, AFTER_KILL},
     {"lock-with-no-kill", "alert", LOCKED, 0, "log:alert:shared-memory-zone-was-locked-by"},

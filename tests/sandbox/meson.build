@@ -1,6 +1,6 @@
 sandbox_support = files('support.c')
 
-foreach name : ['files', 'isolation', 'lifetime', 'links', 'rules']
+foreach name : ['files', 'isolation', 'lifetime', 'links', 'rules', 'command']
   program = executable('test-sandbox-' + name, name + '.c', sandbox_support, dependencies: prober)
   foreach who, arguments : {'root': ['--as-root'], 'user': []}
     test('sandbox-@0@-@1@'.format(name, who), program, args: arguments, protocol: 'tap',
