@@ -80,7 +80,6 @@ static const Directive *sibling_setting(const Directive *pass, const char *suffi
     return block_inherit(pass->parent, name);
 }
 
-/* Each peer gets a try, and a failure on a kept connection does not use one up. */
 /* A module can make requests of its own. One that is set up for a server or a location is taken
  * to; one that is set up for all of http only if it runs scripts. */
 static bool module_may_subrequest(const Directive *block)
@@ -98,6 +97,7 @@ static bool module_may_subrequest(const Directive *block)
     return false;
 }
 
+/* Each peer gets a try, and a failure on a kept connection does not use one up. */
 static guint count_tries(const Reader *reader, const Directive *pass, guint peers, guint kept)
 {
     static const char *const multipliers[] = {"mirror", "auth_request",    "error_page",
