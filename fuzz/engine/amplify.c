@@ -183,8 +183,7 @@ void amplify(Driver *driver)
         driver_step(driver, step, MIN(step->times, INNER_TIMES));
     }
 
-    const bool slow = driver->rig->calibration->boot_ms * 1000 >= SLOW_US;
-    const guint times = assignment->sought && slow ? SHORT_STRETCH : STRETCH;
+    const guint times = assignment->brief ? SHORT_STRETCH : STRETCH;
     g_autofree Sample *samples = g_new(Sample, 3);
     stretch(amplifier, WARM_UP, false, &samples[0]);
     const gint64 start = g_get_monotonic_time();
@@ -201,12 +200,12 @@ void amplify(Driver *driver)
         !climb_keep_steady(&amplifier->climb, amplifier->plot, amplifier->plotted))
         return;
 
-    const guint watched = each_us < SLOW_US ? STRETCH : SHORT_STRETCH;
+    const guint watched = each_us < SLOW_US ? times : SHORT_STRETCH;
     g_autoptr(GArray) holdings = attribute(amplifier, watched);
     const LeakEvidence evidence = {
         assignment->suspect->role, name_event(amplifier), &amplifier->climb, holdings, watched,
         driver_seen(driver)->zones};
-    if (!assignment->sought && needs_proof(amplifier, &evidence) &&
+    if (!assignment->proved && needs_proof(amplifier, &evidence) &&
         !survives_long_run(amplifier, each_us))
         return;
     if (!driver->stopped)

@@ -237,8 +237,10 @@ static void queue_failures(Campaign *campaign, const Sequence *sequence, const J
                 DISMISSAL_LIMIT ||
             has_enough_like(campaign, failure))
             continue;
-        g_queue_push_tail(campaign->untriaged,
-                          finding_from_failure(campaign, sequence, judgement, index));
+        /* Crashes go first, but for the finding at the head, which triage may be at. */
+        g_queue_push_nth(campaign->untriaged,
+                         finding_from_failure(campaign, sequence, judgement, index),
+                         failure->oracle == ORACLE_C2 ? 1 : -1);
     }
 }
 

@@ -33,7 +33,6 @@ static void choose_locales(Rig *rig)
     }
 }
 
-/* The shipped baseline is for the embedded config as it is: a module makes calls of its own. */
 static bool load_baseline(Rig *rig, GError **error)
 {
     const TargetOptions *options = rig->target->options;
@@ -44,10 +43,8 @@ static bool load_baseline(Rig *rig, GError **error)
         rig->baseline = text ? baseline_parse(text, length, options->syscalls, error) : NULL;
         return rig->baseline && strace_available(error);
     }
-    const bool extended = (options->modules && options->modules[0]) ||
-                          (options->directives && options->directives[0]);
     g_autoptr(GError) missing = NULL;
-    if (!rig->target->embedded || extended || rig->target->binary.sanitized) {
+    if (!rig->target->embedded || rig->target->binary.sanitized) {
         rule_out(
             rig, ORACLE_SYSCALLS,
             "there is no baseline; record one with `ngxfuzz syscalls` and give it to --syscalls");
@@ -81,7 +78,10 @@ Rig *rig_new(const TargetOptions *options, KindSet kinds, GError **error)
 
     Surface *surface = rig->target->surface;
     surface->kinds = kinds;
-    if (!rig->baseline)
+    /* A module makes calls of its own, so the shipped baseline judges it only when asked to. */
+    const bool extended = (options->modules && options->modules[0]) ||
+                          (options->directives && options->directives[0]);
+    if (!rig->baseline || (extended && !options->syscalls))
         surface->kinds &= ~KIND_BIT(STEP_TRACE);
     return g_steal_pointer(&rig);
 }

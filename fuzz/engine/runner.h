@@ -27,7 +27,8 @@ typedef struct {
 
     /* For amplification. */
     const Suspect *suspect;
-    const char *sought; /* a signature that is proved already, so a few repetitions will do */
+    bool proved; /* it only has to show again, so there is no long run */
+    bool brief;  /* and a few repetitions will do */
 } Assignment;
 
 /* The kinds of work. */

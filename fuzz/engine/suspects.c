@@ -44,11 +44,18 @@ static bool same_hearing(const Suspect *first, const Suspect *second)
 static gint64 amplify_one(Runner *runner, const Trial *trial, const Assignment *follow_up,
                           const Suspect *suspect)
 {
-    const Assignment assignment = {.work = amplify,
-                                   .sequence = follow_up->sequence,
-                                   .suspect = suspect,
-                                   .sought = trial->kind == TRIAL_SEEK ? trial->sought : NULL};
+    /* The run that is recorded gives the figures for the report. */
+    const bool seeking = trial->kind == TRIAL_SEEK;
+    Assignment assignment = {.work = amplify,
+                             .sequence = follow_up->sequence,
+                             .suspect = suspect,
+                             .proved = seeking,
+                             .brief = seeking && !trial->record};
     const Outcome *outcome = runner_run(runner, RUN_SPARE, &assignment);
+    if (assignment.brief && outcome->judgement.failure_count == 0) {
+        assignment.brief = false;
+        outcome = runner_run(runner, RUN_SPARE, &assignment);
+    }
     gint64 failed = 0;
     for (guint index = 0; index < outcome->judgement.failure_count; index++) {
         const Failure *failure = &outcome->judgement.failures[index];

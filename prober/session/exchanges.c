@@ -62,6 +62,20 @@ Flight *flight_open(Session *session, const Listener *listener, const Request *r
     return flight;
 }
 
+/* With one connection held, what reaches an upstream between other exchanges is its doing. */
+static void attend_to_held(Session *session)
+{
+    GHashTableIter held;
+    Flight *flight = NULL;
+    g_hash_table_iter_init(&held, session->held);
+    if (g_hash_table_size(session->held) == 1 &&
+        g_hash_table_iter_next(&held, NULL, (gpointer *)&flight))
+        upstreams_attend(session->upstreams, &flight->exchange->upstream,
+                         flight->exchange->phase == PHASE_UPSTREAM);
+    else
+        upstreams_attend(session->upstreams, NULL, false);
+}
+
 void flight_discard(Session *session, Flight *flight)
 {
     client_free(flight->client);
@@ -114,6 +128,9 @@ void flight_land(Session *session, Flight *flight)
     client_upload(flight->client, &bytes, &hash);
     exchange->upload_intact =
         exchange->upstream.upload_bytes == bytes && exchange->upstream.upload_hash == hash;
+    /* An idle connection, or one that was written to, carries more than one request. */
+    exchange->alone &=
+        flight->number == session->flights && exchange->phase != PHASE_IDLE && !exchange->disturbed;
     note_excuses(session, flight);
     note_moment(session, flight, MOMENT_CLOSE);
     session->loose_ends |= exchange->reply.ending != ENDING_COMPLETE || exchange->datagram ||
@@ -122,6 +139,7 @@ void flight_land(Session *session, Flight *flight)
     upstreams_forget(session->upstreams, &exchange->upstream);
     g_ptr_array_add(session->seen.exchanges, g_steal_pointer(&flight->exchange));
     flight_discard(session, flight);
+    attend_to_held(session);
     if (may_be_kept && server_settle(server, SCOPE_ALL))
         exchange->kept_by_old = descriptors_of_draining(session) < held_by_old;
 }
@@ -171,7 +189,7 @@ static void settle_flight(Session *session, const Flight *flight)
     upstreams_attend(session->upstreams, &flight->exchange->upstream,
                      flight->exchange->phase == PHASE_UPSTREAM);
     server_settle(session->server, SCOPE_ALL);
-    upstreams_attend(session->upstreams, NULL, false);
+    attend_to_held(session);
 }
 
 bool perform_hold(Session *session, const Step *step, GError **error)
@@ -179,10 +197,9 @@ bool perform_hold(Session *session, const Step *step, GError **error)
     (void)error;
     const Listener *listener = session_listener(session, session->before, step->request);
     Flight *flight = flight_open(session, listener, step->request, step->phase);
-    flight->exchange->alone = false;
     await_client(session, flight->client);
-    settle_flight(session, flight);
     g_hash_table_insert(session->held, GUINT_TO_POINTER(step->connection), flight);
+    settle_flight(session, flight);
     return true;
 }
 
