@@ -36,6 +36,19 @@ static guint fix_workers(const Preparation *preparation, ConfigText *text)
     return (guint)MIN(workers, G_MAXINT);
 }
 
+/* Each new worker lists its user's groups, and would load every name service of the machine for
+ * that, only to find that none but the files can be reached from the sandbox. */
+static void list_groups_from_files(Preparation *preparation)
+{
+    static const char path[] = "/etc/nsswitch.conf";
+    g_autofree char *services = NULL;
+    if (!g_file_get_contents(path, &services, NULL, NULL) || strstr(services, "initgroups"))
+        return;
+    char *text = g_strconcat(services, "\ninitgroups: files\n", NULL);
+    g_autoptr(GBytes) content = g_bytes_new_take(text, strlen(text));
+    sandbox_plan_add_file(preparation->target->plan, path, content, 0644);
+}
+
 /* Only a master that is root looks the user up. */
 static void fix_user(Preparation *preparation, ConfigText *text)
 {
@@ -45,6 +58,7 @@ static void fix_user(Preparation *preparation, ConfigText *text)
             edits_remove(text->edits, given);
         return;
     }
+    list_groups_from_files(preparation);
     g_autofree char *usual = binary_setting(&preparation->target->binary, "--user=", "nobody");
     const char *name = given ? directive_argument(given, 0) : usual;
     const char *group = given && given->count > 1 ? given->arguments[1] : name;
