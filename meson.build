@@ -20,6 +20,7 @@ openssl = dependency('openssl', include_type: 'system')
 nghttp2 = dependency('libnghttp2', include_type: 'system')
 elfutils = [dependency('libdw', include_type: 'system'), dependency('libelf')]
 zlib = dependency('zlib')
+capstone = dependency('capstone', include_type: 'system')
 http_parser = compiler.find_library('http_parser')
 libm = compiler.find_library('m')
 

@@ -10,12 +10,13 @@ prober_sources += custom_target(input: agent, output: 'agent-stamp.h', command: 
 subdir('config')
 subdir('host')
 subdir('net')
+subdir('points')
 subdir('sandbox')
 subdir('server')
 subdir('session')
 subdir('target')
 
-prober_needs = [model, json, openssl, nghttp2, elfutils, zlib, http_parser]
+prober_needs = [model, json, openssl, nghttp2, elfutils, zlib, capstone, http_parser]
 prober = declare_dependency(
   link_with: static_library('prober', prober_sources, c_args: strict + embed_args,
                             dependencies: prober_needs),

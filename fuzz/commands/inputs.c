@@ -108,6 +108,12 @@ bool input_fits(const Input *input, Campaign *campaign, GError **error)
     const char *provided = NULL;
     for (guint index = 0; index < sequence_length(input->sequence); index++) {
         const Step *step = sequence_step(input->sequence, index);
+        g_autoptr(GArray) places =
+            step->at ? catalog_resolve(campaign->rig->catalog, step->at, error) : NULL;
+        if (step->at && !places) {
+            g_prefix_error(error, "%s:%u: ", input->path, step->line);
+            return false;
+        }
         if (step->conf && !target_config(target, step->conf))
             return fail(error, ERROR_INPUT,
                         "%s:%u: there is no config \"%s\"; give it to --alt-conf", input->path,

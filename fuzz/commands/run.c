@@ -2,6 +2,7 @@
 #include "fuzz/commands/commands.h"
 
 #include "fuzz/engine/campaign.h"
+#include "fuzz/engine/sabotage.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/results.h"
 #include "model/generate.h"
@@ -22,6 +23,7 @@ typedef struct {
     guint64 submitted;
     guint toured;
     bool tour_over;
+    GQueue *walk; /* of Sequence: for failalloc and crashpoints, which take every other turn */
 } Search;
 
 static double seconds_left(const Search *search)
@@ -45,6 +47,8 @@ static Sequence *next_sequence(Search *search)
     const Campaign *campaign = search->campaign;
     const Surface *surface = campaign->rig->target->surface;
     const guint64 number = search->submitted++;
+    if (number % 2 == 0 && !g_queue_is_empty(search->walk))
+        return g_queue_pop_head(search->walk);
     if (!search->tour_over && (number < 8 || number % 3 != 2)) {
         Sequence *sequence = generate_tour(surface, search->toured++);
         if (sequence)
@@ -113,7 +117,9 @@ ExitStatus command_run(const Options *options, GError **error)
     Search search = {campaign, options->seconds, .started_at = g_get_monotonic_time()};
     if (options->seconds == 0 && options->sequences == 0)
         search.seconds = DEFAULT_SECONDS;
+    search.walk = survey_walk(campaign->rig);
     const bool searched = run_search(&search, error);
+    g_queue_free_full(search.walk, (GDestroyNotify)sequence_free);
     progress_end();
     if (!searched)
         return EXIT_USAGE;

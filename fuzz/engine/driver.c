@@ -86,7 +86,7 @@ void driver_judge(Driver *driver, const Step *step)
         suspicion_observe(driver);
     expected->master_before = driver->state.master;
     expected->events = 0;
-    expected->rejected = false;
+    expected->rejected = expected->starved = false;
     if (step)
         invariants_check(driver, step);
 }
@@ -123,6 +123,8 @@ static int note_reach(Driver *driver, const Step *step, guint times)
 
 static void perform(Driver *driver, const Step *step)
 {
+    if (sabotage_arm(driver, step))
+        return;
     const gint64 start = g_get_monotonic_time();
     const State before = driver->state;
     state_apply(&driver->state, step);
@@ -132,7 +134,11 @@ static void perform(Driver *driver, const Step *step)
     expected->rejected |= step->broken != BROKEN_NONE;
 
     g_autoptr(GError) error = NULL;
-    if (session_perform(driver->session, &before, &driver->state, step, driver->index, &error))
+    sabotage_begin(driver, step);
+    const bool performed =
+        session_perform(driver->session, &before, &driver->state, step, driver->index, &error);
+    sabotage_end(driver, step, &before);
+    if (performed)
         driver_judge(driver, step);
     else
         stop_on_error(driver, error);
@@ -144,7 +150,8 @@ static void perform(Driver *driver, const Step *step)
 bool driver_step(Driver *driver, const Step *step, guint times)
 {
     const bool applies = !driver->stopped && state_allows(&driver->state, step) &&
-                         session_allows(driver->session, &driver->state, step);
+                         session_allows(driver->session, &driver->state, step) &&
+                         sabotage_allows(driver, step);
     if (driver->assignment->verbose && !driver->stopped)
         narrate_step(driver, step, !applies);
     if (!applies)

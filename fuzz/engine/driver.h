@@ -1,7 +1,7 @@
 /* The trip that each step takes inside the sandbox: model, prober, oracles. */
 #pragma once
 
-#include "fuzz/engine/runner.h"
+#include "fuzz/engine/sabotage.h"
 #include "oracles/expect.h"
 #include "oracles/growth.h"
 #include "oracles/table.h"
@@ -27,6 +27,7 @@ struct Driver {
     Session *session;
     State state;
     Expected expected;
+    Starvation starvation;
     guint index;    /* of the step under way */
     guint turn;     /* its repetition */
     bool stopped;   /* by a fault or an error */

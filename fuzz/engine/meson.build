@@ -11,6 +11,8 @@ fuzz_sources += files(
   'pool.c',
   'rig.c',
   'runner.c',
+  'sabotage.c',
+  'survey.c',
   'suspects.c',
   'suspicion.c',
   'triage.c',

@@ -69,7 +69,8 @@ static void play_step(Driver *driver, const Step *step)
         g_autofree char *line = step_print(step);
         server_note(session_server(driver->session), (Moment){.kind = MOMENT_STEP}, line);
     }
-    if (driver_step(driver, step, step->times))
+    /* A signal with a point is counted when it is sent. */
+    if (driver_step(driver, step, step->times) && !step->at)
         driver->outcome->judgement.steps[step->kind]++;
     if (assignment->perturbed && step->kind == STEP_REQUEST)
         ask_unrecorded(driver, step->request);
@@ -156,6 +157,7 @@ void play(Driver *driver)
 
     /* What follows is no step, so it cannot be repeated and shows no leak. */
     driver->suspicion = NULL;
+    sabotage_disarm(driver);
     if (assignment->pause && assignment->pause_at == driver->index && !driver->stopped)
         narrate_pause(driver, NULL);
     interject(driver, (Step){.kind = STEP_TRAFFIC, .on = false});

@@ -78,6 +78,8 @@ Rig *rig_new(const TargetOptions *options, KindSet kinds, GError **error)
 
     Surface *surface = rig->target->surface;
     surface->kinds = kinds;
+    rig->catalog = catalog_new(rig->target);
+    catalog_offer(rig->catalog, surface);
     /* A module makes calls of its own, so the shipped baseline judges it only when asked to. */
     const bool extended = (options->modules && options->modules[0]) ||
                           (options->directives && options->directives[0]);
@@ -151,6 +153,7 @@ bool rig_calibrate(Rig *rig, GError **error)
 void rig_free(Rig *rig)
 {
     g_clear_pointer(&rig->target, target_free);
+    g_clear_pointer(&rig->catalog, catalog_free);
     g_clear_pointer(&rig->known, known_list_free);
     g_clear_pointer(&rig->baseline, baseline_free);
     for (OracleId oracle = 0; oracle < ORACLE_COUNT; oracle++)

@@ -4,6 +4,7 @@
 #include "fuzz/engine/memo.h"
 #include "fuzz/report/known.h"
 #include "fuzz/report/summary.h"
+#include "prober/points/catalog.h"
 #include "prober/session/session.h"
 
 enum { USUAL_LIMIT = 64, BACKGROUND_LIMIT = 4 };
@@ -23,6 +24,7 @@ typedef struct {
 
 typedef struct {
     Target *target;
+    Catalog *catalog;
     KnownList *known;
     Baseline *baseline; /* or NULL */
     bool real_timing;

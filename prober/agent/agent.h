@@ -43,6 +43,7 @@ void barrier_start(void);
 void announce(void);
 
 /* clock.c */
+int64_t real_nanoseconds(void);
 int64_t real_microseconds(void);
 
 /* locale.c */
@@ -76,6 +77,17 @@ void record_stack(AgentStack *stack);
 uint16_t current_site(SiteKind kind, uint32_t bucket);
 void site_add(uint16_t site, int64_t bytes, int64_t count);
 void sites_publish(AgentSlot *slot);
+
+/* traps.c */
+Who own_kind(void);
+void traps_follow(bool just_forked);
+void traps_note_signal(int number);
+
+/* starve.c */
+extern __attribute__((visibility("hidden"))) bool starving;
+void starve_follow(void);
+bool starve_now(void);
+#define IS_TO_FAIL() (__builtin_expect(starving, 0) && starve_now())
 
 /* faults.c */
 void faults_start(void);

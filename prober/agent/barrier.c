@@ -56,6 +56,7 @@ void barrier_start(void)
 static void on_signal(int number, siginfo_t *information, void *context)
 {
     handled = 1;
+    traps_note_signal(number);
     if (wrapped[number].sa_flags & SA_SIGINFO)
         wrapped[number].sa_sigaction(number, information, context);
     else
@@ -115,6 +116,8 @@ static void end_work(void)
 static void answer(uint32_t epoch)
 {
     follow_locale();
+    traps_follow(false);
+    starve_follow();
     if (leak_checks_seen != board->leak_checks && &__lsan_do_recoverable_leak_check) {
         leak_checks_seen = board->leak_checks;
         __lsan_do_recoverable_leak_check();

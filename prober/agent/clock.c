@@ -7,7 +7,7 @@
 enum { NANOSECONDS = 1000000000 };
 
 /* Asking libc's own handle gets past libfaketime. */
-int64_t real_microseconds(void)
+int64_t real_nanoseconds(void)
 {
     static __typeof__(&clock_gettime) real;
     if (!real) {
@@ -19,7 +19,12 @@ int64_t real_microseconds(void)
     }
     struct timespec now;
     real(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return now.tv_sec * NANOSECONDS + now.tv_nsec;
+}
+
+int64_t real_microseconds(void)
+{
+    return real_nanoseconds() / 1000;
 }
 
 static void shift(struct timespec *time, bool wall)

@@ -114,6 +114,8 @@ static bool detach(void *block, Label *label)
 
 EXPORTED void *malloc(size_t size)
 {
+    if (IS_TO_FAIL())
+        return NULL;
     return labelled(NEXT(malloc)(padded(size)), size, __builtin_return_address(0));
 }
 
@@ -122,7 +124,7 @@ EXPORTED void *calloc(size_t number, size_t each)
     /* Before glibc 2.34, dlsym itself calls calloc, and copes with a refusal. */
     static THREAD_LOCAL bool resolving;
     size_t size;
-    if (resolving || __builtin_mul_overflow(number, each, &size)) {
+    if (resolving || __builtin_mul_overflow(number, each, &size) || IS_TO_FAIL()) {
         errno = ENOMEM;
         return NULL;
     }
@@ -142,6 +144,8 @@ EXPORTED void free(void *block)
 
 EXPORTED void *realloc(void *block, size_t size)
 {
+    if (size > 0 && IS_TO_FAIL())
+        return NULL;
     Label label;
     const bool had_label = detach(block, &label);
     if (block && size == 0)
@@ -154,6 +158,8 @@ EXPORTED void *realloc(void *block, size_t size)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
+    if (IS_TO_FAIL())
+        return ENOMEM;
     const int result = NEXT(posix_memalign)(block, alignment, padded(size));
     if (result == 0)
         labelled(*block, size, __builtin_return_address(0));
@@ -162,11 +168,15 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
+    if (IS_TO_FAIL())
+        return NULL;
     return labelled(NEXT(memalign)(alignment, padded(size)), size, __builtin_return_address(0));
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
+    if (IS_TO_FAIL())
+        return NULL;
     return labelled(NEXT(memalign)(alignment, padded(size)), size, __builtin_return_address(0));
 }
 

@@ -1,5 +1,6 @@
 agent_sources = files(
   'barrier.c',
+  'breakpoints.c',
   'clock.c',
   'cycle.c',
   'descriptors.c',
@@ -10,7 +11,9 @@ agent_sources = files(
   'processes.c',
   'stack.c',
   'start.c',
+  'starve.c',
   'timers.c',
+  'traps.c',
   'zones.c',
 )
 

@@ -68,6 +68,7 @@ EXPORTED pid_t fork(void)
         own_slot = slot;
         if (slot)
             slot->pid = getpid();
+        traps_follow(true);
     } else if (slot) {
         slot->pid = pid;
         set_state(slot, pid > 0 ? SLOT_LIVE : SLOT_FREE);

@@ -2,6 +2,8 @@
  * the agent maps and closes. It is sparse, so only what is used costs anything. */
 #pragma once
 
+#include "prober/agent/sabotage.h"
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -154,4 +156,6 @@ typedef struct {
     AgentObject objects[AGENT_OBJECTS];
     AgentSite sites[AGENT_SITES];
     AgentSlot slots[AGENT_SLOTS];
+    AgentTraps traps;
+    AgentStarving starving;
 } Board;

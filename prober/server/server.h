@@ -53,6 +53,8 @@ struct Server {
     guint64 network_moves;
     Meanwhile meanwhile; /* runs in place of sleeping, while set */
     gpointer meanwhile_data;
+    Meanwhile at_trap; /* sees to a worker that has stopped at a point, once any is armed */
+    gpointer at_trap_data;
 };
 
 /* boot.c */

@@ -137,6 +137,8 @@ static bool await_answers(Server *server)
     gint64 looked_at = g_get_monotonic_time();
     for (;;) {
         const guint32 news = server->board->news;
+        if (server->at_trap)
+            server->at_trap(server->at_trap_data);
         members_update(server);
         Member *silent = first_silent(server);
         if (!silent || server->broken)

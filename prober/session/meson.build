@@ -1,7 +1,9 @@
 prober_sources += files(
   'background.c',
+  'crashpoints.c',
   'drain.c',
   'exchanges.c',
+  'failalloc.c',
   'helpers.c',
   'observe.c',
   'reopen.c',

@@ -3,7 +3,7 @@
 
 #include "prober/net/client.h"
 #include "prober/net/upstreams.h"
-#include "prober/session/session.h"
+#include "prober/session/sabotage.h"
 
 /* An exchange that is under way. */
 typedef struct {
@@ -15,6 +15,20 @@ typedef struct {
     gint64 retired_at;  /* when its worker was first told to drain, or -1 */
     gint64 shutdown_ms; /* that worker's worker_shutdown_timeout */
 } Flight;
+
+/* Points and failed allocations. Flights are numbered in order, so those up to a number that land
+ * later were under way at the time. */
+typedef struct {
+    GPtrArray *armed;
+    const Step *step; /* the one that is exposed, or NULL */
+    Landing landing;
+    gpointer landing_data;
+    bool fired;
+    int killed_through;
+    int starved_through;
+    int reloaded_through;
+    gint64 reloaded_at;
+} Sabotage;
 
 struct Session {
     const Target *target;
@@ -41,6 +55,7 @@ struct Session {
     bool disturbed;     /* faults, kills or traffic may have changed what requests rightly get */
     bool loose_ends;    /* nginx may be working for a client that has gone */
     bool fault_armed;
+    Sabotage sabotage;
     GArray *socket_files; /* of AgentSocketFile: those that existed before an upgrade step */
 };
 
@@ -92,6 +107,15 @@ bool perform_usr2(Session *session, const Step *step, GError **error);
 bool perform_winch(Session *session, const Step *step, GError **error);
 bool perform_commit(Session *session, const Step *step, GError **error);
 bool perform_rollback(Session *session, const Step *step, GError **error);
+
+/* crashpoints.c */
+/* Kills a worker in the middle of whatever is in flight. */
+void sabotage_kill(Session *session, Member *victim);
+void sabotage_excuse(const Session *session, Flight *flight);
+
+/* failalloc.c */
+bool starving_struck(const Session *session);
+void starving_stop(Session *session);
 
 /* upgrade.c */
 void upgrade_note_socket_files(Session *session);

@@ -82,6 +82,7 @@ void session_free(Session *session)
     while (g_hash_table_iter_next(&held, NULL, (gpointer *)&flight))
         flight_discard(session, flight);
     g_hash_table_unref(session->held);
+    g_clear_pointer(&session->sabotage.armed, g_ptr_array_unref);
     g_array_unref(session->socket_files);
     observation_clear(&session->seen);
     g_clear_pointer(&session->server, server_free);
@@ -108,8 +109,9 @@ guint session_upstream_count(const Session *session, guint index)
 
 bool session_allows(Session *session, const State *state, const Step *step)
 {
-    if (!actions[step->kind].perform || step->at)
-        return false;
+    /* A signal with a point is only armed now. */
+    if (step->at)
+        return step->kind != STEP_HUP || target_config(session->target, step->conf);
     if (step->request)
         return session_listener(session, state, step->request) != NULL;
     if (step->kind == STEP_TRAFFIC)
@@ -160,6 +162,7 @@ bool session_perform(Session *session, const State *before, const State *after, 
     session_settle(session);
     if (after->traffic)
         background_run_once(session);
+    session_shield(session);
     drain_observe(session, false);
     if (action->upgrades ||
         (after->upgrade != UPGRADE_NONE && (step->kind == STEP_HUP || step->kind == STEP_KILL)))
