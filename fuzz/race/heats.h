@@ -1,0 +1,40 @@
+/* A heat is a run of trials on one fresh server. */
+#pragma once
+
+#include "fuzz/engine/runner.h"
+#include "fuzz/race/aim.h"
+
+enum { SHOT_LIMIT = 1 << 22 };
+
+/* One trial. */
+typedef struct {
+    gint64 offset;
+    bool opened;
+    bool hit;
+} Shot;
+
+/* All that the trials so far have shown. It is shared with the process in the sandbox. */
+typedef struct {
+    Aim aim;
+    guint64 trials;
+    guint64 windows;
+    guint64 hits;
+    guint64 first_hit;             /* which trial, from 1 */
+    guint64 triggered[PART_LIMIT]; /* trials in which each part happened at all */
+    gint64 nearest_miss;           /* signed, or 0 */
+    guint64 unlocked;              /* times that the master freed a dead worker's zone lock */
+    Shot shots[SHOT_LIMIT];
+} Score;
+
+typedef struct {
+    guint64 most_trials;
+    gint64 deadline; /* at least one trial is made all the same */
+    bool impatient;
+} HeatLimits;
+
+/* The setup, the racers in the file's order, and the steps after them. With `at`, the racer with
+ * index `signal` goes first, armed for that point. */
+Sequence *race_sequence(const Race *race, guint signal, const char *at);
+
+/* The judgement lasts until the runner is used again. */
+Judgement *heat_run(Runner *runner, const Race *race, Score *score, const HeatLimits *limits);

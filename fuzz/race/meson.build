@@ -1,0 +1,2 @@
+fuzz_sources += files('aim.c', 'harm.c', 'heats.c', 'race_file.c', 'race_points.c', 'table.c',
+                      'windows.c')

@@ -1,0 +1,272 @@
+/* Splits each step that can race into what is done beforehand, its start, and the wait for its end.
+ */
+#include "prober/session/racers.h"
+
+#include "prober/session/parts.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+enum {
+    NANOSECONDS = 1000000000,
+    /* Closer to a start than this, the network is left alone; closer than that, nothing sleeps. */
+    PUMP_MARGIN_NS = 20000,
+    SLEEP_MARGIN_NS = 300000,
+};
+
+typedef struct {
+    Session *session;
+    Racer *racer;
+    Flight *flight;
+} Lane;
+
+typedef struct {
+    void (*start)(Lane *lane);
+    int signal; /* for a master */
+    bool lands; /* it ends its exchange */
+    bool upgrades;
+} Move;
+
+static gint64 now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NANOSECONDS + now.tv_nsec;
+}
+
+static void start_request(Lane *lane)
+{
+    Session *session = lane->session;
+    const Request *request = lane->racer->step->request;
+    lane->flight = flight_open(session, session_listener(session, session->before, request),
+                               request, PHASE_NONE);
+    lane->flight->exchange->alone = false;
+}
+
+static void start_finish(Lane *lane)
+{
+    UpstreamTrace *trace = &lane->flight->exchange->upstream;
+    upstreams_attend(lane->session->upstreams, trace, false);
+    upstreams_release(lane->session->upstreams, trace);
+    client_resume(lane->flight->client);
+}
+
+static void start_abort(Lane *lane)
+{
+    client_abort(lane->flight->client);
+}
+
+static void start_halfclose(Lane *lane)
+{
+    client_halfclose(lane->flight->client);
+}
+
+static void start_send(Lane *lane)
+{
+    client_send(lane->flight->client, lane->racer->step->bytes);
+}
+
+/* The kernel chooses which worker gets a connection, so a kill that names none goes to the one at
+ * work: the last to pass a point, or else one that has woken. */
+static Member *worker_at_work(const Server *server)
+{
+    const AgentTraps *traps = &server->board->traps;
+    const guint passes = MIN(traps->pass_count, AGENT_PASSES);
+    const int passer = passes ? traps->passes[passes - 1].pid : 0;
+    Member *woken = NULL;
+    for (guint index = 0; index < server->members->len; index++) {
+        Member *member = server_member(server, index);
+        if (member->process.role != ROLE_WORKER || member->process.killed)
+            continue;
+        if (member->process.pid == passer)
+            return member;
+        if (member->slot->activity != member->activity)
+            woken = member;
+    }
+    return woken;
+}
+
+static void start_kill(Lane *lane)
+{
+    Server *server = lane->session->server;
+    const guint number = lane->racer->step->worker;
+    Member *victim = number == 0 ? worker_at_work(server) : NULL;
+    if (!victim)
+        victim = choose_victim(server, number);
+    if (!victim)
+        return;
+    lane->racer->victim = victim->process.pid;
+    lane->racer->victim_kind = victim->process.exiting ? WHO_OLD_WORKER : WHO_WORKER;
+    sabotage_kill(lane->session, victim);
+}
+
+static void start_signal(Lane *lane);
+
+static const Move moves[STEP_KIND_COUNT] = {
+    [STEP_REQUEST] = {start_request, .lands = true},
+    [STEP_FINISH] = {start_finish, .lands = true},
+    [STEP_ABORT] = {start_abort, .lands = true},
+    [STEP_HALFCLOSE] = {start_halfclose},
+    [STEP_SEND] = {start_send},
+    [STEP_KILL] = {start_kill},
+    [STEP_HUP] = {start_signal, SIGHUP},
+    [STEP_REOPEN] = {start_signal, SIGUSR1},
+    [STEP_USR2] = {start_signal, SIGUSR2, .upgrades = true},
+    [STEP_WINCH] = {start_signal, SIGWINCH, .upgrades = true},
+    [STEP_COMMIT] = {start_signal, SIGQUIT, .upgrades = true},
+};
+
+static const Move *move_of(const Lane *lane)
+{
+    return &moves[lane->racer->step->kind];
+}
+
+static void start_signal(Lane *lane)
+{
+    const State *before = lane->session->before;
+    const StepKind kind = lane->racer->step->kind;
+    const MasterState *model =
+        kind == STEP_WINCH || kind == STEP_COMMIT ? &before->old : &before->master;
+    Member *master = server_master(lane->session->server, model->lineage);
+    if (!master)
+        return;
+    master->process.leaving |= kind == STEP_COMMIT;
+    server_signal(lane->session->server, master, move_of(lane)->signal);
+}
+
+bool kind_can_race(StepKind kind)
+{
+    return moves[kind].start != NULL;
+}
+
+static bool prepare(Lane *lane, GError **error)
+{
+    Session *session = lane->session;
+    const Step *step = lane->racer->step;
+    const MasterState *next = &session->after->master;
+    lane->racer->victim = 0;
+    if (step->kind != STEP_REQUEST && step->kind != STEP_KILL && !move_of(lane)->signal) {
+        lane->flight = g_hash_table_lookup(session->held, GUINT_TO_POINTER(step->connection));
+        lane->flight->exchange->disturbed |= step->kind != STEP_FINISH;
+    }
+    if (!move_of(lane)->signal)
+        return true;
+    flights_note_graceful(session, step->kind != STEP_USR2 && step->kind != STEP_REOPEN &&
+                                       step->broken == BROKEN_NONE);
+    /* Requests that start in the race are then taken to be in flight across the event. */
+    session->unsettled = true;
+    if (move_of(lane)->upgrades)
+        upgrade_note_socket_files(session);
+    if (step->kind == STEP_HUP)
+        return stage_for(session, step->conf, session->after->markers, step->broken, error);
+    if (step->kind != STEP_USR2)
+        return true;
+    session->server->new_lineage = next->lineage;
+    return stage_for(session, next->conf, next->marker, BROKEN_NONE, error);
+}
+
+/* With a single processor, spinning would keep nginx from running. */
+static void wait_until(Session *session, gint64 due, bool may_spin)
+{
+    for (gint64 left; (left = due - now_ns()) > 0;) {
+        if (left > SLEEP_MARGIN_NS)
+            net_loop_pump(session->loop, (left - SLEEP_MARGIN_NS) / 1000);
+        else if (!may_spin)
+            nanosleep(&(struct timespec){.tv_nsec = left}, NULL);
+        else if (left > PUMP_MARGIN_NS)
+            net_loop_pump(session->loop, 0);
+    }
+}
+
+static void await_end(Lane *lane)
+{
+    Session *session = lane->session;
+    const StepKind kind = lane->racer->step->kind;
+    if (kind == STEP_REQUEST || kind == STEP_FINISH)
+        await_client(session, lane->flight->client);
+    lane->racer->ended_at = now_ns();
+}
+
+static void land(Lane *lane)
+{
+    Session *session = lane->session;
+    if (!move_of(lane)->lands)
+        return;
+    upstreams_release(session->upstreams, &lane->flight->exchange->upstream);
+    if (lane->racer->step->kind != STEP_REQUEST)
+        g_hash_table_remove(session->held, GUINT_TO_POINTER(lane->racer->step->connection));
+    flight_land(session, lane->flight);
+}
+
+static void run_lanes(Session *session, Lane *lanes, guint count, bool one_by_one)
+{
+    cpu_set_t processors;
+    const bool may_spin =
+        sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
+    prctl(PR_SET_TIMERSLACK, 1);
+    const gint64 barrier = now_ns();
+    for (Lane *lane = lanes; lane < lanes + count; lane++) {
+        if (!one_by_one)
+            wait_until(session, barrier + lane->racer->offset, may_spin);
+        lane->racer->started_at = now_ns();
+        move_of(lane)->start(lane);
+        lane->racer->sent_at = now_ns();
+        if (one_by_one) {
+            await_end(lane);
+            server_settle(session->server, SCOPE_ALL);
+        }
+    }
+    /* A worker that is about to die can still take a connection. */
+    for (Lane *lane = lanes; lane < lanes + count; lane++) {
+        if (lane->racer->victim)
+            session->sabotage.killed_through = session->flights;
+    }
+    for (Lane *lane = lanes; !one_by_one && lane < lanes + count; lane++)
+        await_end(lane);
+    for (Lane *lane = lanes; lane < lanes + count; lane++)
+        land(lane);
+}
+
+static int by_offset(gconstpointer first, gconstpointer second, gpointer data)
+{
+    (void)data;
+    const gint64 gap = ((const Lane *)first)->racer->offset - ((const Lane *)second)->racer->offset;
+    return (gap > 0) - (gap < 0);
+}
+
+bool session_race(Session *session, const State *before, const State *after, Racer *racers,
+                  guint count, bool one_by_one, GError **error)
+{
+    Lane lanes[RACER_LIMIT];
+    bool upgrades = false;
+    session->before = before;
+    session->after = after;
+    observation_begin(session);
+    upstreams_set_time(session->upstreams, server_now(session->server));
+    for (guint index = 0; index < count; index++) {
+        lanes[index] = (Lane){.session = session, .racer = &racers[index]};
+        upgrades |= move_of(&lanes[index])->upgrades;
+        if (!prepare(&lanes[index], error))
+            return false;
+    }
+    g_qsort_with_data(lanes, (gint)count, sizeof *lanes, by_offset, NULL);
+
+    AgentTraps *traps = &session->server->board->traps;
+    for (guint index = 0; index < traps->count; index++)
+        traps->list[index].passes = 0;
+    for (guint index = 0; index < MIN(traps->pass_count, AGENT_PASSES); index++)
+        traps->passes[index].pid = 0;
+    traps->pass_count = 0;
+    traps->live = true;
+    run_lanes(session, lanes, count, one_by_one);
+    session->unsettled = true;
+    session_settle(session);
+    drain_observe(session, false);
+    traps->live = false;
+
+    if (upgrades)
+        upgrade_observe(session);
+    observation_finish(session);
+    return true;
+}
