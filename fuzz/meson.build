@@ -2,6 +2,7 @@ fuzz_sources = []
 subdir('cli')
 subdir('commands')
 subdir('engine')
+subdir('guided')
 subdir('report')
 
 fuzz_library = static_library('fuzz', fuzz_sources, c_args: strict + embed_args,

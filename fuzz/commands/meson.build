@@ -10,3 +10,4 @@ fuzz_sources += files(
   'shrink.c',
   'syscalls.c',
 )
+fuzz_sources += files('cflags.c', 'corpus_minimize.c', 'fuzz.c')

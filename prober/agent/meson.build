@@ -2,6 +2,8 @@ agent_sources = files(
   'barrier.c',
   'breakpoints.c',
   'clock.c',
+  'comparisons.c',
+  'coverage.c',
   'cycle.c',
   'descriptors.c',
   'faults.c',

@@ -1,5 +1,6 @@
 prober_sources += files(
   'boot.c',
+  'coverage.c',
   'holdings.c',
   'logs.c',
   'members.c',

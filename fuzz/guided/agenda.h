@@ -1,0 +1,19 @@
+/* What a job means to try next, worked out from its runs: the leads that their comparisons give,
+ * and each event after a sequence that has got further into a module. */
+#pragma once
+
+#include "fuzz/guided/shelf.h"
+
+typedef struct Agenda Agenda;
+
+/* The words of comparisons are added to the surface's dictionary. */
+Agenda *agenda_new(Surface *surface, guint64 seed);
+void agenda_free(Agenda *agenda);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agenda, agenda_free)
+
+/* Call after every run. */
+void agenda_learn(Agenda *agenda, const Sequence *sequence, const Harvest *harvest, Gain gain);
+/* The newest plan for a module, or NULL. The caller frees it. */
+Sequence *agenda_next_sequence(Agenda *agenda);
+/* A request that nginx's own code suggests, or NULL. These are too many to get a run each. */
+Step *agenda_next_request(Agenda *agenda);

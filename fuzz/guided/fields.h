@@ -1,0 +1,36 @@
+/* The texts in a sequence's requests that a mutation may rewrite, and ways to rewrite them. */
+#pragma once
+
+#include "model/random.h"
+#include "model/sequence.h"
+
+typedef enum {
+    FIELD_ARGUMENT,
+    FIELD_HEADER,
+    FIELD_DATA,
+    FIELD_ARGUMENT_NAME,
+    FIELD_HEADER_NAME,
+    FIELD_PATH,
+} FieldKind;
+
+typedef struct {
+    FieldKind kind;
+    const Step *step;
+    guint index;      /* of the step */
+    guint header;     /* its number, for a header or its name */
+    const char *text; /* inside the step, and not terminated */
+    gsize length;
+} Field;
+
+/* An array of Field, the last step's first. Headers that frame a request are left out: the client
+ * acts on those. */
+GArray *fields_of(const Sequence *sequence);
+/* A copy of the field's step with `count` bytes at `offset` replaced; NULL if it is no valid step.
+ */
+Step *field_rewrite(const Field *field, gsize offset, gsize count, const char *text, gsize length);
+
+/* Letters and digits that repeat as late as they can, so that a byte which nginx compares can be
+ * traced back to its place. The caller frees it. */
+char *draw_dye(Random *random, gsize length);
+/* Whether the step's line is one that the strict parser takes. */
+bool step_is_valid(const Step *step);

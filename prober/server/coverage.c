@@ -1,0 +1,92 @@
+/* Carries coverage out of a sandbox. */
+#include "prober/server/coverage.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* nginx compares far too much to report all. What it does in every run falls silent, which leaves
+ * the room to comparisons that few inputs reach. */
+enum { HEARINGS = 40 };
+
+void harvest_clear(Harvest *harvest)
+{
+    memset(harvest, 0, offsetof(Harvest, operands));
+}
+
+Coverage *coverage_sow(const char *folder, const Harvest *harvest)
+{
+    g_autofree char *path = g_build_filename(folder, COVERAGE_FILE, NULL);
+    const int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return NULL;
+    Coverage *coverage =
+        ftruncate(descriptor, sizeof(Coverage)) == 0
+            ? mmap(NULL, sizeof(Coverage), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+            : MAP_FAILED;
+    close(descriptor);
+    if (coverage == MAP_FAILED) {
+        unlink(path);
+        return NULL;
+    }
+    if (harvest->objects.count == 0)
+        return coverage;
+    coverage->objects = harvest->objects;
+    for (guint site = 0; site < COVERAGE_SITES; site++) {
+        if (harvest->heard[site] >= HEARINGS)
+            coverage->parts[PART_PROGRAM].spent[site] = SITE_ALLOWANCE;
+    }
+    return coverage;
+}
+
+/* nginx may have written anywhere in the file, and may still be writing. */
+static bool is_sound(const CoveredObjects *objects)
+{
+    if (objects->count > COVERAGE_OBJECTS || objects->counters > COVERAGE_COUNTERS)
+        return false;
+    for (guint index = 0; index < objects->count; index++) {
+        const CoveredObject *object = &objects->entries[index];
+        if (!memchr(object->path, 0, sizeof object->path) || (guint)object->part >= PART_COUNT ||
+            (guint64)object->first_counter + object->counter_count > objects->counters)
+            return false;
+    }
+    return true;
+}
+
+static void reap_part(const PartCoverage *coverage, CodePart part, Harvest *harvest)
+{
+    memcpy(harvest->edges[part], coverage->edges, sizeof coverage->edges);
+    const guint reported = coverage->operand_count;
+    bool counted[COVERAGE_SITES] = {0};
+    for (guint index = 0; index < MIN(reported, COVERAGE_OPERANDS); index++) {
+        const Operands record = coverage->operands[index];
+        if (record.kind == OPERANDS_NONE || record.site >= COVERAGE_SITES ||
+            MAX(record.lengths[0], record.lengths[1]) > OPERAND_SIZE)
+            continue;
+        harvest->operands[part][harvest->operand_count[part]++] = record;
+        if (part == PART_PROGRAM && !counted[record.site])
+            harvest->heard[record.site]++;
+        counted[record.site] = true;
+    }
+}
+
+void coverage_reap(const Coverage *coverage, Harvest *harvest)
+{
+    if (coverage->objects.count == 0)
+        return;
+    const CoveredObjects objects = coverage->objects;
+    if (!is_sound(&objects))
+        return;
+    harvest->objects = objects;
+    bool present[PART_COUNT] = {0};
+    for (guint index = 0; index < objects.count; index++)
+        present[objects.entries[index].part] = true;
+    for (CodePart part = 0; part < PART_COUNT; part++) {
+        if (present[part])
+            reap_part(&coverage->parts[part], part, harvest);
+    }
+    memcpy(harvest->matches, coverage->matches, sizeof harvest->matches);
+    for (guint index = 0; index < objects.counters; index++)
+        harvest->counters[index] += coverage->counters[index];
+}
