@@ -16,42 +16,42 @@ typedef struct {
     guint8 *features; /* a bit each; NULL if it was not judged */
     bool pinned;      /* it stays, whatever it reaches */
     bool kept;
-} Candidate;
+} Contender;
 
 typedef struct {
     Shelf *shelf;
-    Candidate *candidates;
+    Contender *contenders;
     guint count;
 } Corpus;
 
-static bool reaches(const Candidate *candidate, guint feature)
+static bool reaches(const Contender *contender, guint feature)
 {
-    return candidate->features &&
-           (candidate->features[feature / CHAR_BIT] >> feature % CHAR_BIT & 1);
+    return contender->features &&
+           (contender->features[feature / CHAR_BIT] >> feature % CHAR_BIT & 1);
 }
 
 /* Whether it reaches a feature that just so many of the kept sequences reach. */
-static bool has_feature_held_by(const Candidate *candidate, const int *holders, int count)
+static bool has_feature_held_by(const Contender *contender, const int *holders, int count)
 {
     for (guint feature = 0; feature < FEATURE_COUNT; feature++) {
-        if (holders[feature] == count && reaches(candidate, feature))
+        if (holders[feature] == count && reaches(contender, feature))
             return true;
     }
     return false;
 }
 
-static void set_kept(Candidate *candidate, int *holders, bool kept)
+static void set_kept(Contender *contender, int *holders, bool kept)
 {
-    candidate->kept = kept;
+    contender->kept = kept;
     for (guint feature = 0; feature < FEATURE_COUNT; feature++)
-        holders[feature] += reaches(candidate, feature) * (kept ? 1 : -1);
+        holders[feature] += reaches(contender, feature) * (kept ? 1 : -1);
 }
 
 static void measure(Hand *hand, gconstpointer data)
 {
     const Corpus *corpus = data;
     for (guint index; (index = shelf_take_ticket(corpus->shelf, TICKET_CORPUS)) < corpus->count;) {
-        const Input *input = corpus->candidates[index].input;
+        const Input *input = corpus->contenders[index].input;
         if (input->target)
             continue;
         hand_await_permit(hand);
@@ -64,17 +64,17 @@ static void measure(Hand *hand, gconstpointer data)
 static void take_report(Corpus *corpus, Campaign *campaign, const Hand *hand)
 {
     const Judgement *judgement = &hand->report->judgement;
-    Candidate *candidate = &corpus->candidates[hand->report->input];
+    Contender *contender = &corpus->contenders[hand->report->input];
     for (guint index = 0; index < judgement->failure_count; index++)
-        candidate->pinned |=
+        contender->pinned |=
             !known_list_match(campaign->rig->known, judgement->failures[index].signature);
     if (judgement->error[0])
         return;
     campaign->summary->sequences++;
-    candidate->features = g_malloc0(FEATURE_COUNT / CHAR_BIT);
+    contender->features = g_malloc0(FEATURE_COUNT / CHAR_BIT);
     for (guint feature = 0; feature < FEATURE_COUNT; feature++) {
         if (hand->feedback->features[feature])
-            candidate->features[feature / CHAR_BIT] |= (guint8)(1U << feature % CHAR_BIT);
+            contender->features[feature / CHAR_BIT] |= (guint8)(1U << feature % CHAR_BIT);
     }
 }
 
@@ -103,15 +103,15 @@ static void choose(Corpus *corpus)
 {
     g_autofree int *holders = g_new0(int, FEATURE_COUNT);
     for (guint index = 0; index < corpus->count; index++) {
-        Candidate *candidate = &corpus->candidates[index];
-        candidate->pinned |= !candidate->features;
-        if (candidate->pinned || has_feature_held_by(candidate, holders, 0))
-            set_kept(candidate, holders, true);
+        Contender *contender = &corpus->contenders[index];
+        contender->pinned |= !contender->features;
+        if (contender->pinned || has_feature_held_by(contender, holders, 0))
+            set_kept(contender, holders, true);
     }
     for (guint index = corpus->count; index-- > 0;) {
-        Candidate *candidate = &corpus->candidates[index];
-        if (candidate->kept && !candidate->pinned && !has_feature_held_by(candidate, holders, 1))
-            set_kept(candidate, holders, false);
+        Contender *contender = &corpus->contenders[index];
+        if (contender->kept && !contender->pinned && !has_feature_held_by(contender, holders, 1))
+            set_kept(contender, holders, false);
     }
 }
 
@@ -119,10 +119,10 @@ static bool drop_the_rest(const Corpus *corpus, GError **error)
 {
     guint kept = 0;
     for (guint index = 0; index < corpus->count; index++) {
-        const Candidate *candidate = &corpus->candidates[index];
-        kept += candidate->kept;
-        if (!candidate->kept && g_unlink(candidate->input->path) != 0)
-            return fail_errno(error, "cannot remove %s", candidate->input->path);
+        const Contender *contender = &corpus->contenders[index];
+        kept += contender->kept;
+        if (!contender->kept && g_unlink(contender->input->path) != 0)
+            return fail_errno(error, "cannot remove %s", contender->input->path);
     }
     g_autofree char *line = g_strdup_printf("kept %u of %u sequences\n", kept, corpus->count);
     return terminal_print(line, error);
@@ -173,15 +173,15 @@ ExitStatus command_corpus_minimize(const Options *options, GError **error)
 
     g_ptr_array_sort(inputs, by_simplicity);
     g_autoptr(Shelf) shelf = shelf_new();
-    g_autofree Candidate *candidates = g_new0(Candidate, inputs->len);
+    g_autofree Contender *contenders = g_new0(Contender, inputs->len);
     for (guint index = 0; index < inputs->len; index++) {
         const Input *input = g_ptr_array_index(inputs, index);
         if (!input->target && !input_fits(input, campaign, error))
             return EXIT_USAGE;
-        candidates[index] = (Candidate){input, .pinned = is_a_test(input)};
+        contenders[index] = (Contender){input, .pinned = is_a_test(input)};
     }
-    const ExitStatus status = minimize(&(Corpus){shelf, candidates, inputs->len}, campaign, error);
+    const ExitStatus status = minimize(&(Corpus){shelf, contenders, inputs->len}, campaign, error);
     for (guint index = 0; index < inputs->len; index++)
-        g_free(candidates[index].features);
+        g_free(contenders[index].features);
     return status;
 }
