@@ -1,4 +1,5 @@
-/* Keeps the leads, newest first, and rations them: most comparisons never depend on a request. */
+/* Ranks plans by their odds for their cost, and rations them: most comparisons never depend on a
+ * request. */
 #include "fuzz/guided/agenda.h"
 
 #include "fuzz/guided/leads.h"
@@ -6,7 +7,11 @@
 #include <string.h>
 
 enum {
-    PLAN_LIMIT = 256,
+    PLAN_LIMIT = 512,
+    /* Costs, in about the time of a request. */
+    BOOT_COST = 20,
+    EVENT_COST = 5,
+    TRIMMED_FROM = 6, /* steps */
     REQUEST_LIMIT = 4096,
     /* Sequences in which one value is tried at one comparison; more if they were new. */
     TRIES = 2,
@@ -20,21 +25,29 @@ enum {
     SHORTEST_WORD = 3,
 };
 
+/* A plan with better odds than this for the cost of a boot takes nearly every run. */
+#define PROMISING 0.06
+/* Reaching the same for this share of the cost is as good as reaching something new. */
+#define CHEAPER 0.7
+
 typedef struct {
     Sequence *sequence;
     int site; /* whose lead it is, or -1 */
+    double promise;
 } Plan;
 
 struct Agenda {
     Surface *surface;
     Random random;
-    GQueue plans;    /* of Plan */
+    GQueue plans;    /* of Plan, the best first */
     GQueue requests; /* of Step */
     GHashTable *words;
     int followed_site; /* of the plan that is being run, or -1 */
     guint runs;
     guint8 tries[TRY_SLOTS];
     guint8 given[PART_COUNT][COVERAGE_SITES];
+    bool untraceable[TRY_SLOTS]; /* pairs of operands that came up with neither in the input */
+    guint lowest_costs[FEATURES_MODEL - FEATURES_MODULES];
 };
 
 static void plan_free(gpointer data)
@@ -64,10 +77,29 @@ void agenda_free(Agenda *agenda)
     g_free(agenda);
 }
 
-/* Takes the sequence. */
-static void add_plan(Agenda *agenda, Sequence *sequence, int site)
+/* By steps and not by the clock, so that a seed gives the same search. */
+static guint cost_of(const Sequence *sequence)
 {
-    g_queue_push_head(&agenda->plans, g_memdup2(&(Plan){sequence, site}, sizeof(Plan)));
+    guint cost = BOOT_COST;
+    for (guint index = 0; index < sequence_length(sequence); index++) {
+        const Step *step = sequence_step(sequence, index);
+        cost += step->times * (step->request ? 1 : EVENT_COST);
+    }
+    return cost;
+}
+
+/* Of equals, the newer goes first. */
+static int by_promise(gconstpointer present, gconstpointer added, gpointer unused)
+{
+    (void)unused;
+    return ((const Plan *)present)->promise > ((const Plan *)added)->promise ? -1 : 1;
+}
+
+/* Takes the sequence. */
+static void add_plan(Agenda *agenda, Sequence *sequence, int site, double odds)
+{
+    const Plan plan = {sequence, site, odds * BOOT_COST / cost_of(sequence)};
+    g_queue_insert_sorted(&agenda->plans, g_memdup2(&plan, sizeof plan), by_promise, NULL);
     if (agenda->plans.length > PLAN_LIMIT)
         plan_free(g_queue_pop_tail(&agenda->plans));
 }
@@ -95,102 +127,153 @@ static void add_word(Agenda *agenda, const char *text, gsize length)
 }
 
 /* Whatever state the sequence has left in the module, each event may be the one that trips over it,
- * and only a request afterwards may show that. The likeliest comes last, so it is tried first. */
+ * and only a request afterwards may show that. */
 static void add_sequels(Agenda *agenda, const Sequence *sequence, const GArray *fields)
 {
-    static const char *const sequels[] = {
-        "reopen", "clock +3600", "wait 120", "usr2\ncommit", "", "hup broken", "kill", "hup",
+    static const struct {
+        const char *steps;
+        double odds;
+    } sequels[] = {
+        {"hup", 0.4}, {"kill", 0.35},     {"hup broken", 0.35},  {"usr2\ncommit", 0.15},
+        {"", 0.1},    {"wait 120", 0.08}, {"clock +3600", 0.08}, {"reopen", 0.05},
     };
     g_autoptr(Step) again = fields->len ? step_new(STEP_REQUEST) : NULL;
     if (again)
         again->request = request_copy(g_array_index(fields, Field, 0).step->request);
     for (gsize index = 0; index < G_N_ELEMENTS(sequels); index++) {
-        g_autoptr(Sequence) events = sequence_parse_lenient(sequels[index], strlen(sequels[index]));
-        if ((sequence_kinds(events) & ~agenda->surface->kinds) || (!again && !*sequels[index]))
+        const char *steps = sequels[index].steps;
+        g_autoptr(Sequence) events = sequence_parse_lenient(steps, strlen(steps));
+        if ((sequence_kinds(events) & ~agenda->surface->kinds) || (!again && !*steps))
             continue;
         Sequence *longer = sequence_copy(sequence);
         for (guint event = 0; event < sequence_length(events); event++)
             sequence_append(longer, sequence_step(events, event));
         if (again)
             sequence_append(longer, again);
-        add_plan(agenda, longer, -1);
+        add_plan(agenda, longer, -1, sequels[index].odds);
     }
 }
 
-static guint8 *tries_of(Agenda *agenda, CodePart part, const Operands *operands)
+/* A part that reaches the same is cheaper to build on, and has not gone on to undo it. */
+static void add_parts(Agenda *agenda, const Sequence *sequence)
+{
+    const guint length = sequence_length(sequence);
+    for (guint quarter = 0; quarter < 3 && length >= TRIMMED_FROM; quarter++) {
+        Sequence *part = sequence_copy(sequence);
+        sequence_remove(part, length * quarter / 4, length / 2);
+        add_plan(agenda, part, -1, 0.2);
+    }
+}
+
+static guint slot_of(CodePart part, const Operands *operands, int sides)
 {
     guint64 hash = hash_mix(part, operands->site);
-    const bool one_sided = operands->kind != OPERANDS_NUMBERS && operands->kind != OPERANDS_TEXTS;
-    for (int side = 0; side < (one_sided ? 1 : 2); side++) {
+    for (int side = 0; side < sides; side++) {
         if (operands->kind == OPERANDS_NUMBERS || operands->kind == OPERANDS_CONSTANT)
             hash = hash_mix(hash, operands->numbers[side]);
         for (guint index = 0; index < operands->lengths[side]; index++)
             hash = hash_mix(hash, (guchar)operands->texts[side][index]);
     }
-    return &agenda->tries[hash % TRY_SLOTS];
+    return (guint)(hash % TRY_SLOTS);
 }
 
-static void follow(Agenda *agenda, CodePart part, const Operands *operands,
-                   const Sequence *sequence, const GArray *fields, bool is_new)
+/* One part of one run, as it is being learnt from. */
+typedef struct {
+    CodePart part;
+    const Sequence *sequence;
+    const GArray *fields;
+    bool is_new;
+} Lesson;
+
+/* Most comparisons need no earlier step, so a long sequence's request is also tried alone. */
+static void plan_lead(Agenda *agenda, const Lesson *lesson, const Lead *lead, int site, double odds)
 {
-    guint8 *tries = tries_of(agenda, part, operands);
-    guint8 *given = &agenda->given[part][operands->site];
-    if (*tries >= (is_new ? TRIES_WHEN_NEW : TRIES) || *given >= SITE_PATIENCE * (is_new ? 2 : 1))
+    Sequence *changed = sequence_copy(lesson->sequence);
+    sequence_replace(changed, lead->index, lead->step);
+    add_plan(agenda, changed, site, odds);
+    if (sequence_length(lesson->sequence) < 2 * TRIMMED_FROM)
         return;
-    g_autoptr(GArray) leads = leads_from(operands, fields, &agenda->random);
-    *tries = (guint8)(*tries + (leads->len > 0));
-    *given += (guint8)leads->len;
+    Sequence *alone = sequence_new();
+    sequence_append(alone, lead->step);
+    add_plan(agenda, alone, site, odds / 2);
+}
+
+static void follow(Agenda *agenda, const Lesson *lesson, const Operands *operands)
+{
+    const bool two_sided = operands->kind == OPERANDS_NUMBERS || operands->kind == OPERANDS_TEXTS;
+    guint8 *tries = &agenda->tries[slot_of(lesson->part, operands, two_sided ? 2 : 1)];
+    bool *untraceable = &agenda->untraceable[slot_of(lesson->part, operands, 2)];
+    guint8 *given = &agenda->given[lesson->part][operands->site];
+    if (*untraceable || *tries >= (lesson->is_new ? TRIES_WHEN_NEW : TRIES) ||
+        *given >= SITE_PATIENCE * (lesson->is_new ? 2 : 1))
+        return;
+    g_autoptr(GArray) leads = leads_from(operands, lesson->fields, &agenda->random);
+    *untraceable = leads->len == 0 && operands->kind != OPERANDS_ARGUMENT;
     if (operands->kind >= OPERANDS_NEEDLE || leads->len > 0) {
         add_word(agenda, operands->texts[0], operands->lengths[0]);
         if (operands->kind == OPERANDS_TEXTS)
             add_word(agenda, operands->texts[1], operands->lengths[1]);
     }
+    const double freshness = (lesson->is_new ? 1 : 0.5) / (1 + *given / 2.0 + *tries);
     for (guint index = leads->len; index-- > 0;) {
         const Lead *lead = &g_array_index(leads, Lead, index);
-        if (part == PART_PROGRAM) {
+        if (lesson->part == PART_PROGRAM)
             add_request(agenda, lead->step->request);
-            continue;
-        }
-        Sequence *changed = sequence_copy(sequence);
-        sequence_replace(changed, lead->index, lead->step);
-        add_plan(agenda, changed, operands->site);
+        else
+            plan_lead(agenda, lesson, lead, operands->site, lead->odds * freshness);
     }
+    *tries = (guint8)(*tries + (leads->len > 0));
+    *given = (guint8)(*given + leads->len);
 }
 
-void agenda_learn(Agenda *agenda, const Sequence *sequence, const Harvest *harvest, Gain gain)
+/* Whether the run reached a part of a module for the first time in this job, or much more cheaply.
+ */
+static bool sets_record(Agenda *agenda, const Sequence *sequence, const Feedback *feedback)
 {
+    const guint cost = cost_of(sequence);
+    bool record = false;
+    for (gsize index = 0; index < G_N_ELEMENTS(agenda->lowest_costs); index++) {
+        guint *lowest = &agenda->lowest_costs[index];
+        if (feedback->features[FEATURES_MODULES + index] &&
+            (!*lowest || cost < *lowest * CHEAPER)) {
+            *lowest = cost;
+            record = true;
+        }
+    }
+    return record;
+}
+
+void agenda_learn(Agenda *agenda, const Sequence *sequence, const Feedback *feedback, Gain gain)
+{
+    const bool advanced = !feedback->cut_short && sets_record(agenda, sequence, feedback);
     if (gain.module_steps && agenda->followed_site >= 0)
         agenda->given[PART_MODULES][agenda->followed_site] = 0;
     agenda->followed_site = -1;
     if (++agenda->runs % FORGET_AFTER == 0) {
         memset(agenda->tries, 0, sizeof agenda->tries);
         memset(agenda->given, 0, sizeof agenda->given);
+        memset(agenda->untraceable, 0, sizeof agenda->untraceable);
     }
     g_autoptr(GArray) fields = fields_of(sequence);
-    if (gain.module_steps)
+    if (advanced) {
         add_sequels(agenda, sequence, fields);
-
-    /* A comparison that has given no lead yet is the frontier, so its leads go on top. */
+        add_parts(agenda, sequence);
+    }
+    const Harvest *harvest = &feedback->harvest;
     for (CodePart part = 0; part < PART_COUNT && fields->len > 0; part++) {
-        const bool is_new = part == PART_MODULES ? gain.module_steps : gain.edges;
-        g_autoptr(GPtrArray) frontier = g_ptr_array_new();
-        for (guint index = 0; index < harvest->operand_count[part]; index++) {
-            const Operands *operands = &harvest->operands[part][index];
-            if (agenda->given[part][operands->site] == 0)
-                g_ptr_array_add(frontier, (gpointer)operands);
-            else
-                follow(agenda, part, operands, sequence, fields, is_new);
-        }
-        for (guint index = 0; index < frontier->len; index++)
-            follow(agenda, part, g_ptr_array_index(frontier, index), sequence, fields, is_new);
+        const Lesson lesson = {part, sequence, fields,
+                               part == PART_MODULES ? advanced : gain.edges > 0};
+        for (guint index = 0; index < harvest->operand_count[part]; index++)
+            follow(agenda, &lesson, &harvest->operands[part][index]);
     }
 }
 
 Sequence *agenda_next_sequence(Agenda *agenda)
 {
-    g_autofree Plan *plan = g_queue_pop_head(&agenda->plans);
-    if (!plan)
+    const Plan *best = g_queue_peek_head(&agenda->plans);
+    if (!best || !random_chance(&agenda->random, best->promise > PROMISING ? 85 : 35))
         return NULL;
+    g_autofree Plan *plan = g_queue_pop_head(&agenda->plans);
     agenda->followed_site = plan->site;
     return plan->sequence;
 }

@@ -12,8 +12,8 @@ void agenda_free(Agenda *agenda);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agenda, agenda_free)
 
 /* Call after every run. */
-void agenda_learn(Agenda *agenda, const Sequence *sequence, const Harvest *harvest, Gain gain);
-/* The newest plan for a module, or NULL. The caller frees it. */
+void agenda_learn(Agenda *agenda, const Sequence *sequence, const Feedback *feedback, Gain gain);
+/* The best plan for a module; NULL if chance had better have this run. The caller frees it. */
 Sequence *agenda_next_sequence(Agenda *agenda);
 /* A request that nginx's own code suggests, or NULL. These are too many to get a run each. */
 Step *agenda_next_request(Agenda *agenda);

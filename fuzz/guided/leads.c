@@ -11,6 +11,7 @@ typedef struct {
     const GArray *fields;
     Random *random;
     GArray *leads;
+    double odds; /* of the kind of lead that is being looked for */
 } Tracing;
 
 static void lead_clear(gpointer lead)
@@ -27,7 +28,7 @@ static bool is_full(const Tracing *tracing)
 static void add_lead(Tracing *tracing, guint index, Step *step)
 {
     if (step && !is_full(tracing))
-        g_array_append_vals(tracing->leads, &(Lead){index, step}, 1);
+        g_array_append_vals(tracing->leads, &(Lead){index, step, tracing->odds}, 1);
     else if (step)
         step_unref(step);
 }
@@ -161,8 +162,11 @@ static void trace_amount(Tracing *tracing, guint64 seen, guint64 wanted)
 
 static void trace_number(Tracing *tracing, guint64 seen, guint64 wanted)
 {
+    tracing->odds = 0.7;
     trace_method(tracing, method_of(seen), method_of(wanted));
+    tracing->odds = g_ascii_isgraph((char)wanted) ? 1 : 0.2;
     trace_bytes(tracing, seen, wanted);
+    tracing->odds = 0.3;
     trace_amount(tracing, seen, wanted);
 }
 
@@ -228,7 +232,7 @@ GArray *leads_from(const Operands *operands, const GArray *fields, Random *rando
         [OPERANDS_TEXTS] = from_texts,       [OPERANDS_NEEDLE] = from_needle,
         [OPERANDS_ARGUMENT] = from_argument,
     };
-    Tracing tracing = {fields, random, g_array_new(false, false, sizeof(Lead))};
+    Tracing tracing = {fields, random, g_array_new(false, false, sizeof(Lead)), 1};
     g_array_set_clear_func(tracing.leads, lead_clear);
     if (operands->kind < G_N_ELEMENTS(tracers) && tracers[operands->kind])
         tracers[operands->kind](&tracing, operands);

@@ -9,6 +9,7 @@
 typedef struct {
     guint index; /* of the step to replace */
     Step *step;
+    double odds; /* a guess, from 0 to 1, that the operand really came from there */
 } Lead;
 
 /* The few best leads from one comparison in a run of the sequence that has these fields. Returns

@@ -11,8 +11,7 @@
 #include <string.h>
 
 enum {
-    /* Of the runs, while there is something on the agenda, or a starter left. */
-    AGENDA_PERCENT = 65,
+    /* Of the runs that the agenda leaves, while there are starters. */
     STARTER_PERCENT = 50,
     BURST_LIMIT = 40,
     RECENT = 12,
@@ -255,10 +254,8 @@ static Sequence *next_starter(Strategist *strategist)
 static Sequence *draft(Strategist *strategist)
 {
     Random *random = &strategist->random;
-    Sequence *sequence = NULL;
+    Sequence *sequence = agenda_next_sequence(strategist->agenda);
     strategist->pending = NULL;
-    if (random_chance(random, AGENDA_PERCENT))
-        sequence = agenda_next_sequence(strategist->agenda);
     if (!sequence && !strategist->started &&
         (sequence_length(strategist->picked) == 0 || random_chance(random, STARTER_PERCENT)))
         sequence = next_starter(strategist);
@@ -297,8 +294,7 @@ void strategist_learn(Strategist *strategist, const Sequence *sequence, const Fe
                       Gain gain, double seconds)
 {
     strategist->cut_share = strategist->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
-    agenda_learn(strategist->agenda, sequence, &feedback->harvest,
-                 feedback->cut_short ? (Gain){0} : gain);
+    agenda_learn(strategist->agenda, sequence, feedback, gain);
     Yield *yield = g_steal_pointer(&strategist->pending);
     if (!yield)
         return;

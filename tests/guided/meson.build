@@ -1,0 +1,1 @@
+executable('unguided', 'unguided.c', dependencies: fuzz)
