@@ -91,7 +91,7 @@ static void explain(const Search *search)
     for (guint part = 0; part < search->race->parts; part++) {
         g_autofree char *names = name_points(search->race, DUTY_FIRST_PART + part);
         if (score->triggered[part] == 0)
-            campaign_note(campaign, "the trigger %s never happened", names);
+            campaign_note(campaign, "no racer brought about the trigger %s", names);
     }
     if (score->hits > 0)
         campaign_note(campaign, "the first hit came in trial %" G_GUINT64_FORMAT, score->first_hit);

@@ -16,6 +16,7 @@ enum {
     SWEEP_EVERY = 4,
     SWEEP_STRIDES = 4,
     LOST_AFTER = 4,
+    CUE_SPANS = 4,
 };
 
 void aim_init(Aim *aim, const Race *race, guint64 seed)
@@ -25,6 +26,9 @@ void aim_init(Aim *aim, const Race *race, guint64 seed)
                  .parts = race->parts,
                  .uniform = race->uniform,
                  .span = race->max_offset};
+    while (aim->openers < race->owners->len &&
+           ((const RacePoint *)race->owners->pdata[aim->openers])->duty == DUTY_OPEN)
+        aim->openers++;
 }
 
 static int by_value(const void *first, const void *second)
@@ -59,11 +63,23 @@ static gint64 choose_one(Aim *aim, guint racer)
     const Estimates *estimates = &aim->estimates[racer];
     if (racer == aim->anchor)
         return 0;
-    if (estimates->count == 0 || (aim->blind >= LOST_AFTER && aim->trials % 2 == 0))
+    if (estimates->count == 0 || (aim->blind >= LOST_AFTER && aim->trials % 4 == 2))
         return draw(aim, 2 * aim->span) - aim->span;
     const gint64 reach = aim->sweeping ? SWEEP_STRIDES * stride(aim, estimates) : 0;
     const gint64 offset = percentile(estimates, AIM_PERCENT) + draw(aim, 2 * reach) - reach;
     return CLAMP(offset, -SPAN_LIMIT_NS, SPAN_LIMIT_NS);
+}
+
+/* No fixed offset can follow a window that wanders by more than its width. So until the first hit,
+ * every other trial holds the trigger back until the window is seen to open. Such a trial cannot be
+ * early, and so always has a distance to tell. */
+static void hold_for_cue(const Aim *aim, Racer *racers)
+{
+    for (guint part = 0; part < aim->parts; part++) {
+        Racer *mover = &racers[aim->movers[part]];
+        mover->offset = racers[aim->anchor].offset + MIN(CUE_SPANS * aim->span, SPAN_LIMIT_NS);
+        mover->cues = aim->openers;
+    }
 }
 
 bool aim_choose(Aim *aim, Racer *racers)
@@ -75,8 +91,12 @@ bool aim_choose(Aim *aim, Racer *racers)
         racers[index].offset = !aim->rehearsed ? racers[index].step->kind == STEP_KILL
                                : aim->uniform  ? draw(aim, aim->span)
                                                : choose_one(aim, index);
-        earliest = MIN(earliest, racers[index].offset);
+        racers[index].cues = 0;
     }
+    if (aim->rehearsed && !aim->uniform && !aim->has_hit && aim->trials % 2 == 1)
+        hold_for_cue(aim, racers);
+    for (guint index = 0; index < aim->racers; index++)
+        earliest = MIN(earliest, racers[index].offset);
     for (guint index = 0; index < aim->racers; index++)
         racers[index].offset -= earliest;
     return !aim->rehearsed;
@@ -94,6 +114,11 @@ static guint racer_at(const Aim *aim, const Racer *racers, gint64 time)
     return found % aim->racers;
 }
 
+static void estimate(Estimates *estimates, gint64 offset)
+{
+    estimates->latest[estimates->count++ % ESTIMATE_LIMIT] = offset;
+}
+
 static void assign_roles(Aim *aim, const Racer *racers, const Sighting *sighting)
 {
     const PartSighting *first = &sighting->parts[0];
@@ -105,17 +130,16 @@ static void assign_roles(Aim *aim, const Racer *racers, const Sighting *sighting
         const PartSighting *seen = &sighting->parts[part];
         const guint racer = seen->happened ? racer_at(aim, racers, seen->time) : aim->anchor;
         aim->movers[part] = racer == aim->anchor ? (racer + 1) % aim->racers : racer;
+        if (racer == aim->anchor && sighting->opened && seen->happened && !seen->inside) {
+            aim->echoes |= 1U << part;
+            estimate(&aim->estimates[aim->movers[part]], seen->shift);
+        }
     }
     gint64 slowest = LEAST_SPAN_NS;
     for (guint index = 0; index < aim->racers; index++)
         slowest = MAX(slowest, racers[index].ended_at - racers[index].started_at);
     if (aim->span == 0)
         aim->span = MIN(slowest, SPAN_LIMIT_NS);
-}
-
-static void estimate(Estimates *estimates, gint64 offset)
-{
-    estimates->latest[estimates->count++ % ESTIMATE_LIMIT] = offset;
 }
 
 /* Returns whether the trial told anything about this part. */
@@ -125,6 +149,8 @@ static bool learn_part(Aim *aim, const Racer *racers, const Sighting *sighting, 
     const PartSighting *seen = &sighting->parts[part];
     Estimates *estimates = &aim->estimates[mover];
     const gint64 offset = racers[mover].started_at - racers[aim->anchor].started_at;
+    if (!aim->rehearsed && (aim->echoes & 1U << part))
+        return true;
     if (!seen->happened || seen->time < racers[mover].started_at)
         return false;
     if (sighting->opened) {

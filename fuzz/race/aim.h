@@ -25,7 +25,9 @@ typedef struct {
     bool sweeping;                    /* the trial under way is off the aim on purpose */
     guint anchor;                     /* the racer that opens the window */
     guint movers[PART_LIMIT];         /* the racer that brings each part of the trigger */
+    guint echoes;                     /* see sight_window() */
     Estimates estimates[RACER_LIMIT]; /* by racer */
+    guint openers;                    /* how many traps open the window; they are the first */
     guint blind;                      /* trials in a row that told nothing */
     gint64 width;                     /* of the window, when it was last seen whole */
 } Aim;

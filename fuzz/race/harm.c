@@ -48,6 +48,16 @@ static void replay_one(Campaign *campaign, const Sequence *sequence)
     sequence_free(finished.sequence);
 }
 
+/* Once one sequence has shown harm, the others would only show it again. */
+static bool has_enough(const Campaign *campaign)
+{
+    for (const GList *link = campaign->untriaged->head; link; link = link->next) {
+        if (!((const Finding *)link->data)->known)
+            return true;
+    }
+    return interrupted();
+}
+
 bool harm_replay(Harm *harm, GError **error)
 {
     const Race *race = harm->race;
@@ -58,13 +68,13 @@ bool harm_replay(Harm *harm, GError **error)
     for (guint index = 0; index < race->points->len && signal < sequence_length(race->racers);
          index++) {
         const RacePoint *point = g_ptr_array_index(race->points, index);
-        if (!is_in_window(point) || interrupted())
+        if (!is_in_window(point) || has_enough(harm->campaign))
             continue;
         g_autoptr(Sequence) sequence = race_sequence(race, signal, point->text);
         replay_one(harm->campaign, sequence);
     }
     g_autoptr(Sequence) in_order = race_sequence(race, 0, NULL);
-    if (!interrupted())
+    if (!has_enough(harm->campaign))
         replay_one(harm->campaign, in_order);
     return campaign_triage(harm->campaign, error);
 }

@@ -99,8 +99,9 @@ static void add_kills(GArray *events, const Race *race, const Racer *racers)
     }
 }
 
-static Sighting sight(const Driver *driver, const Race *race, const Racer *racers)
+static Sighting sight(const Driver *driver, const Heat *heat, const Racer *racers)
 {
+    const Race *race = heat->race;
     const AgentTraps *traps = &session_server(driver->session)->board->traps;
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(RaceEvent));
     for (guint index = 0; index < MIN(traps->pass_count, AGENT_PASSES); index++) {
@@ -113,7 +114,7 @@ static Sighting sight(const Driver *driver, const Race *race, const Racer *racer
         g_array_append_val(events, event);
     }
     add_kills(events, race, racers);
-    return sight_window(events, race->parts);
+    return sight_window(events, race->parts, heat->score->aim.echoes);
 }
 
 static void keep_score(Score *score, const Racer *racers, const Sighting *sighting)
@@ -154,7 +155,7 @@ static void run_racers(Driver *driver, const Heat *heat)
         give_up(driver, error->message);
         return;
     }
-    const Sighting sighting = sight(driver, race, racers);
+    const Sighting sighting = sight(driver, heat, racers);
     keep_score(heat->score, racers, &sighting);
     const GArray *log = driver_seen(driver)->log;
     for (guint index = 0; index < log->len; index++)

@@ -69,7 +69,8 @@ static PartSighting measure(const Span *span, const RaceEvent *trigger)
 }
 
 /* Returns how far all parts together are from it. */
-static gint64 sight_span(const Span *span, const GPtrArray *triggers, guint parts, Sighting *seen)
+static gint64 sight_span(const Span *span, const GPtrArray *triggers, guint parts, guint echoes,
+                         Sighting *seen)
 {
     *seen = (Sighting){.opened = true,
                        .hit = true,
@@ -82,7 +83,10 @@ static gint64 sight_span(const Span *span, const GPtrArray *triggers, guint part
             trigger->pid == span->opening->pid && trigger->time == span->opening->time;
         PartSighting *best = &seen->parts[trigger->duty - DUTY_FIRST_PART];
         const PartSighting part = measure(span, trigger);
-        if (!is_opening && (!best->happened || ABS(part.distance) < ABS(best->distance)))
+        const bool is_echo = (echoes & 1U << (trigger->duty - DUTY_FIRST_PART)) &&
+                             trigger->pid == span->opening->pid && !part.inside;
+        if (!is_opening && !is_echo &&
+            (!best->happened || ABS(part.distance) < ABS(best->distance)))
             *best = part;
     }
     gint64 total = 0;
@@ -93,7 +97,7 @@ static gint64 sight_span(const Span *span, const GPtrArray *triggers, guint part
     return total;
 }
 
-Sighting sight_window(GArray *events, guint parts)
+Sighting sight_window(GArray *events, guint parts, guint echoes)
 {
     g_array_sort(events, by_time);
     g_autoptr(GArray) spans = find_spans(events);
@@ -110,7 +114,8 @@ Sighting sight_window(GArray *events, guint parts)
     gint64 nearest = G_MAXINT64;
     for (guint index = 0; index < spans->len && !best.hit; index++) {
         Sighting seen;
-        const gint64 total = sight_span(&g_array_index(spans, Span, index), triggers, parts, &seen);
+        const gint64 total =
+            sight_span(&g_array_index(spans, Span, index), triggers, parts, echoes, &seen);
         if (total < nearest) {
             nearest = total;
             best = seen;

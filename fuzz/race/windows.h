@@ -30,5 +30,7 @@ typedef struct {
     PartSighting parts[PART_LIMIT];
 } Sighting;
 
-/* Sorts `events`, an array of RaceEvent. */
-Sighting sight_window(GArray *events, guint parts);
+/* Sorts `events`, an array of RaceEvent. `echoes` has a bit for each part that the window's own
+ * process passes on its way there or back, as with two requests for one location. Such a pass is no
+ * near miss. */
+Sighting sight_window(GArray *events, guint parts, guint echoes);

@@ -13,6 +13,7 @@ enum {
     /* Closer to a start than this, the network is left alone; closer than that, nothing sleeps. */
     PUMP_MARGIN_NS = 20000,
     SLEEP_MARGIN_NS = 300000,
+    GLANCE_NS = 20000,
 };
 
 typedef struct {
@@ -166,17 +167,59 @@ static bool prepare(Lane *lane, GError **error)
     return stage_for(session, next->conf, next->marker, BROKEN_NONE, error);
 }
 
-/* With a single processor, spinning would keep nginx from running. */
-static void wait_until(Session *session, gint64 due, bool may_spin)
+static bool is_cued(const Lane *lane, guint *looked_at)
 {
-    for (gint64 left; (left = due - now_ns()) > 0;) {
-        if (left > SLEEP_MARGIN_NS)
-            net_loop_pump(session->loop, (left - SLEEP_MARGIN_NS) / 1000);
-        else if (!may_spin)
-            nanosleep(&(struct timespec){.tv_nsec = left}, NULL);
-        else if (left > PUMP_MARGIN_NS)
-            net_loop_pump(session->loop, 0);
+    const AgentTraps *traps = &lane->session->server->board->traps;
+    for (; *looked_at < MIN(traps->pass_count, AGENT_PASSES) && traps->passes[*looked_at].pid;
+         ++*looked_at) {
+        if (traps->passes[*looked_at].trap < lane->racer->cues)
+            return true;
     }
+    return false;
+}
+
+/* With a single processor, spinning would keep nginx from running. */
+static void wait_until(const Lane *lane, gint64 due, bool may_spin)
+{
+    NetLoop *loop = lane->session->loop;
+    const bool watches = lane->racer->cues > 0;
+    guint looked_at = 0;
+    for (gint64 left; (left = due - now_ns()) > 0 && !is_cued(lane, &looked_at);) {
+        if (left > SLEEP_MARGIN_NS && !watches)
+            net_loop_pump(loop, (left - SLEEP_MARGIN_NS) / 1000);
+        else if (!may_spin)
+            nanosleep(&(struct timespec){.tv_nsec = watches ? MIN(left, GLANCE_NS) : left}, NULL);
+        if (left > PUMP_MARGIN_NS)
+            net_loop_pump(loop, 0);
+    }
+}
+
+static void confine_workers(const Server *server, const cpu_set_t *processors)
+{
+    for (guint index = 0; index < server->members->len; index++) {
+        const Process *process = &server_member(server, index)->process;
+        if (process->role == ROLE_WORKER && !process->killed)
+            sched_setaffinity(process->pid, sizeof *processors, processors);
+    }
+}
+
+/* A worker that wakes on the fuzzer's processor runs through the whole window before the fuzzer can
+ * go on. So that one is kept for the fuzzer, if the rest are enough for nginx to race on. */
+static bool keep_apart(const Session *session, const Lane *lanes, guint count, cpu_set_t others)
+{
+    const int current = sched_getcpu();
+    int needed = 0;
+    for (const Lane *lane = lanes; lane < lanes + count; lane++)
+        needed += lane->racer->step->kind != STEP_KILL;
+    if (current < 0 || CPU_COUNT(&others) <= MAX(needed, 1))
+        return false;
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET((size_t)current, &own);
+    CPU_CLR((size_t)current, &others);
+    sched_setaffinity(0, sizeof own, &own);
+    confine_workers(session->server, &others);
+    return true;
 }
 
 static void await_end(Lane *lane)
@@ -202,13 +245,14 @@ static void land(Lane *lane)
 static void run_lanes(Session *session, Lane *lanes, guint count, bool one_by_one)
 {
     cpu_set_t processors;
-    const bool may_spin =
-        sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
+    CPU_ZERO(&processors);
+    sched_getaffinity(0, sizeof processors, &processors);
+    const bool apart = keep_apart(session, lanes, count, processors);
     prctl(PR_SET_TIMERSLACK, 1);
     const gint64 barrier = now_ns();
     for (Lane *lane = lanes; lane < lanes + count; lane++) {
         if (!one_by_one)
-            wait_until(session, barrier + lane->racer->offset, may_spin);
+            wait_until(lane, barrier + lane->racer->offset, CPU_COUNT(&processors) != 1);
         lane->racer->started_at = now_ns();
         move_of(lane)->start(lane);
         lane->racer->sent_at = now_ns();
@@ -216,6 +260,10 @@ static void run_lanes(Session *session, Lane *lanes, guint count, bool one_by_on
             await_end(lane);
             server_settle(session->server, SCOPE_ALL);
         }
+    }
+    if (apart) {
+        sched_setaffinity(0, sizeof processors, &processors);
+        confine_workers(session->server, &processors);
     }
     /* A worker that is about to die can still take a connection. */
     for (Lane *lane = lanes; lane < lanes + count; lane++) {

@@ -9,6 +9,7 @@ enum { RACER_LIMIT = 8 };
 typedef struct {
     const Step *step;
     gint64 offset;     /* from the barrier */
+    guint cues;        /* it starts sooner if a process passes a trap with an index below this */
     gint64 started_at; /* as it really came out */
     gint64 sent_at;    /* when its bytes or its signal had gone */
     gint64 ended_at;   /* only when they go one by one */
