@@ -1,6 +1,8 @@
 /* Keeps the level of every figure of every process and zone. */
 #include "oracles/growth.h"
 
+#include <string.h>
+
 typedef struct {
     gint64 level;
     guint rose_in; /* the window, plus 1; 0 if it has not risen since it last fell */
@@ -15,6 +17,7 @@ typedef struct {
 struct Growth {
     GHashTable *processes; /* Marks by pid */
     GHashTable *zones;     /* Mark by a hash of the name */
+    Marks workers;
     guint lineage;
     Mark handed_down; /* descriptors of whichever master is in the pid file: they survive exec */
 };
@@ -50,18 +53,20 @@ OracleId figure_oracle(Figure figure)
     return oracles[figure];
 }
 
-static void move_mark(const Reading *reading, Mark *mark, gint64 value, Rise rise)
+/* `shared` is the same mark for all workers together, as any of them may take the next request. */
+static void move_mark(const Reading *reading, Mark *mark, Mark *shared, gint64 value, Rise rise)
 {
-    if (value < mark->level)
-        *mark = (Mark){.level = value};
     if (value == mark->level)
         return;
-    if (mark->rose_in) {
-        rise.previous = mark->rose_in - 1;
+    const bool rose = value > mark->level && mark->level != UNREAD;
+    const guint before = MAX(mark->rose_in, shared ? shared->rose_in : 0);
+    if (rose && before && before != reading->window + 1) {
+        rise.previous = before - 1;
         g_array_append_val(reading->rises, rise);
     }
-    mark->rose_in = mark->level == UNREAD ? 0 : reading->window + 1;
-    mark->level = value;
+    *mark = (Mark){value, rose ? reading->window + 1 : 0};
+    if (shared)
+        *shared = *mark;
 }
 
 static Marks *first_marks(const Process *process)
@@ -79,18 +84,24 @@ static Marks *first_marks(const Process *process)
 static void observe_process(Growth *growth, const Reading *reading, const Process *process)
 {
     Marks *marks = g_hash_table_lookup(growth->processes, GINT_TO_POINTER(process->pid));
+    const bool worker = process->role == ROLE_WORKER;
     if (!marks) {
+        /* It will warm up as the one before it did. */
+        if (worker)
+            memset(&growth->workers, 0, sizeof growth->workers);
         g_hash_table_insert(growth->processes, GINT_TO_POINTER(process->pid), first_marks(process));
         return;
     }
     for (Figure figure = FIGURE_HEAP + 1; figure < FIGURE_SLAB; figure++)
-        move_mark(reading, &marks->figures[figure], process->figures[figure],
+        move_mark(reading, &marks->figures[figure],
+                  worker ? &growth->workers.figures[figure] : NULL, process->figures[figure],
                   (Rise){.figure = figure, .role = process->role});
     if (process->figures[FIGURE_HEAP] == marks->heap)
         return;
     marks->heap = process->figures[FIGURE_HEAP];
     for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
-        move_mark(reading, &marks->buckets[bucket], process->buckets[bucket],
+        move_mark(reading, &marks->buckets[bucket],
+                  worker ? &growth->workers.buckets[bucket] : NULL, process->buckets[bucket],
                   (Rise){.figure = FIGURE_HEAP, .role = process->role, .key = bucket});
 }
 
@@ -103,7 +114,7 @@ static void observe_zone(Growth *growth, const Reading *reading, const Zone *zon
         *mark = (Mark){.level = UNREAD};
         g_hash_table_insert(growth->zones, GUINT_TO_POINTER(key), mark);
     }
-    move_mark(reading, mark, zone->used, (Rise){FIGURE_SLAB, ROLE_MASTER, .key = key});
+    move_mark(reading, mark, NULL, zone->used, (Rise){FIGURE_SLAB, ROLE_MASTER, .key = key});
 }
 
 static gboolean is_gone(gpointer pid, gpointer marks, gpointer processes)
@@ -129,7 +140,7 @@ void growth_observe(Growth *growth, const Observation *seen, guint lineage, guin
             continue;
         observe_process(growth, &reading, process);
         if (process->role == ROLE_MASTER && (upgraded || growth->handed_down.level == UNREAD))
-            move_mark(&reading, &growth->handed_down, process->figures[FIGURE_DESCRIPTORS],
+            move_mark(&reading, &growth->handed_down, NULL, process->figures[FIGURE_DESCRIPTORS],
                       (Rise){.figure = FIGURE_DESCRIPTORS, .role = ROLE_MASTER});
     }
     for (guint index = 0; index < seen->zones->len; index++)

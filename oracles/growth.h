@@ -1,5 +1,6 @@
-/* Suspicion of leaks. A figure is suspect when it rises twice in one process with no fall between,
- * which a warm-up does not. Only amplification can turn a suspect into a finding. */
+/* Suspicion of leaks. A figure is suspect when it rises twice with no fall between, in
+ * the master or among the same workers, which few warm-ups do. Only amplification can turn a
+ * suspect into a finding. */
 #pragma once
 
 #include "model/observation.h"
