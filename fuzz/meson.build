@@ -3,6 +3,7 @@ subdir('cli')
 subdir('commands')
 subdir('engine')
 subdir('guided')
+subdir('race')
 subdir('report')
 
 fuzz_library = static_library('fuzz', fuzz_sources, c_args: strict + embed_args,

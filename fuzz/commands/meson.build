@@ -4,6 +4,7 @@ fuzz_sources += files(
   'generate.c',
   'inputs.c',
   'merge.c',
+  'race.c',
   'replay.c',
   'run.c',
   'sandbox.c',

@@ -107,7 +107,7 @@ static void note_transition(Driver *driver, const Step *step)
         driver->history = (driver->history << 6 | step->kind << 1 | (step->broken != 0)) & 0xfff;
 }
 
-static int note_reach(Driver *driver, const Step *step, guint times)
+int driver_note_reach(Driver *driver, const Step *step, guint times)
 {
     const Target *target = driver->rig->target;
     Judgement *judgement = &driver->outcome->judgement;
@@ -157,7 +157,7 @@ bool driver_step(Driver *driver, const Step *step, guint times)
     if (!applies)
         return false;
     note_transition(driver, step);
-    const int route = note_reach(driver, step, times);
+    const int route = driver_note_reach(driver, step, times);
 
     /* A storm is one event. Otherwise each reload is judged by itself. The model keeps pointers
      * into the steps that it was given, so the copy has to last. */

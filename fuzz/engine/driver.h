@@ -46,6 +46,8 @@ void driver_finish(Driver *driver);
 
 /* Performs and judges a step `times` times, if it applies. Returns whether it did. */
 bool driver_step(Driver *driver, const Step *step, guint times);
+/* Counts the step's listener and route as reached. Returns the route, or -1. */
+int driver_note_reach(Driver *driver, const Step *step, guint times);
 /* Lets time pass, and judges. */
 void driver_rest(Driver *driver, gint64 milliseconds);
 /* Judges what the session last observed. `step` is NULL where there was none. */

@@ -6,6 +6,7 @@ prober_sources += files(
   'failalloc.c',
   'helpers.c',
   'observe.c',
+  'racers.c',
   'reopen.c',
   'session.c',
   'signals.c',

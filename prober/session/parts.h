@@ -101,6 +101,8 @@ bool perform_wait(Session *session, const Step *step, GError **error);
 void session_settle(Session *session);
 bool stage_for(Session *session, const char *conf, guint marker, Breakage broken, GError **error);
 bool any_master_leaving(const Session *session);
+/* The worker that `kill worker=NUMBER` means, or NULL if there is none. */
+Member *choose_victim(const Server *server, guint number);
 bool perform_hup(Session *session, const Step *step, GError **error);
 bool perform_kill(Session *session, const Step *step, GError **error);
 bool perform_usr2(Session *session, const Step *step, GError **error);

@@ -84,7 +84,7 @@ static int by_youth(gconstpointer first, gconstpointer second)
 }
 
 /* Workers are counted from the newest master's, through the old master's, to those that drain. */
-static Member *choose_victim(const Server *server, guint number)
+Member *choose_victim(const Server *server, guint number)
 {
     g_autoptr(GPtrArray) workers = g_ptr_array_new();
     for (guint index = 0; index < server->members->len; index++) {
