@@ -148,13 +148,14 @@ typedef struct {
     /* False after `nowait`: then only `exchanges` is valid, and the rest waits for the next step.
      */
     bool settled;
-    bool broken;       /* a process died or hangs, so the others were not waited for */
-    GArray *processes; /* of Process */
-    GArray *previous;  /* of Process, when things were last settled */
-    GArray *deaths;    /* of Death, since then */
-    GArray *sanitized; /* of Sanitized, since then */
-    GArray *log;       /* of LogLine, since then */
-    GArray *zones;     /* of Zone, of the master in the pid file */
+    bool broken;          /* a process died or hangs, so the others were not waited for */
+    GArray *processes;    /* of Process */
+    GArray *previous;     /* of Process, when things were last settled */
+    GArray *before_clock; /* of Process, just before the clock was stepped */
+    GArray *deaths;       /* of Death, since then */
+    GArray *sanitized;    /* of Sanitized, since then */
+    GArray *log;          /* of LogLine, since then */
+    GArray *zones;        /* of Zone, of the master in the pid file */
     bool zones_read;
     bool more_zones;      /* there are more than are listed */
     GPtrArray *exchanges; /* of Exchange: those that ended in this step */

@@ -59,8 +59,8 @@ Verdict judge_clock_pids(const Expected *expected, const Observation *seen)
         return verdict_none();
     if (is_in_doubt(&seen->clock))
         return in_doubt();
-    for (guint index = 0; index < seen->previous->len; index++) {
-        const Process *before = &g_array_index(seen->previous, Process, index);
+    for (guint index = 0; index < seen->before_clock->len; index++) {
+        const Process *before = &g_array_index(seen->before_clock, Process, index);
         const Process *after = find_process(seen->processes, before->pid);
         if (process_is_active(before) && (!after || after->exiting))
             return verdict_fail("replaced", role_name(before->role), "a clock step ended %s %d",
@@ -76,8 +76,8 @@ Verdict judge_clock_pool(const Expected *expected, const Observation *seen)
         return verdict_none();
     if (is_in_doubt(&seen->clock))
         return in_doubt();
-    for (guint index = 0; index < seen->previous->len; index++) {
-        const Process *before = &g_array_index(seen->previous, Process, index);
+    for (guint index = 0; index < seen->before_clock->len; index++) {
+        const Process *before = &g_array_index(seen->before_clock, Process, index);
         const Process *after = find_process(seen->processes, before->pid);
         if (!after || !process_is_active(before))
             continue;

@@ -3,9 +3,12 @@
 
 #include <string.h>
 
+/* Windows are counted from 1 here, so that 0 is "never". */
 typedef struct {
     gint64 level;
-    guint rose_in; /* the window, plus 1; 0 if it has not risen since it last fell */
+    gint64 peak;
+    guint rose_in; /* since it last fell */
+    guint peaked_in;
 } Mark;
 
 typedef struct {
@@ -58,13 +61,18 @@ static void move_mark(const Reading *reading, Mark *mark, Mark *shared, gint64 v
 {
     if (value == mark->level)
         return;
+    const guint now = reading->window + 1;
     const bool rose = value > mark->level && mark->level != UNREAD;
-    const guint before = MAX(mark->rose_in, shared ? shared->rose_in : 0);
-    if (rose && before && before != reading->window + 1) {
+    const bool peaked = rose && value > MAX(mark->peak, mark->level);
+    guint before = MAX(mark->rose_in, peaked ? mark->peaked_in : 0);
+    if (shared && shared->rose_in != now)
+        before = MAX(before, shared->rose_in);
+    if (rose && before) {
         rise.previous = before - 1;
         g_array_append_val(reading->rises, rise);
     }
-    *mark = (Mark){value, rose ? reading->window + 1 : 0};
+    *mark = (Mark){value, MAX(MAX(mark->peak, mark->level), value), rose ? now : 0,
+                   peaked ? now : mark->peaked_in};
     if (shared)
         *shared = *mark;
 }

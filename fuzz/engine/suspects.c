@@ -100,6 +100,18 @@ static bool can_afford(const Runner *runner, const Trial *trial, guint heard)
            runner->amplifying <= ALLOWANCE + AMPLIFYING_SHARE * runner->searching;
 }
 
+/* One window is one check for each oracle, however many of the heap's buckets rose in it. */
+static bool is_counted(const Outcome *outcome, guint position)
+{
+    const Suspect *suspect = &outcome->suspects[position];
+    for (guint index = 0; index < position; index++) {
+        const Suspect *earlier = &outcome->suspects[index];
+        if (earlier->figure == suspect->figure && earlier->window.shape == suspect->window.shape)
+            return true;
+    }
+    return false;
+}
+
 static int by_window_length(gconstpointer first, gconstpointer second, gpointer data)
 {
     (void)data;
@@ -133,6 +145,8 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
             if (trial->kind == TRIAL_SEARCH)
                 runner->amplifying += seconds_since(start);
         }
+        if (is_counted(outcome, index))
+            continue;
         if (memo_has(memo, dismissed))
             judgement->tallies[oracle].passed++;
         else if (!is_explained(memo, suspect))

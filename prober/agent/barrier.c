@@ -199,8 +199,12 @@ EXPORTED int epoll_wait(int epoll, struct epoll_event *events, int most, int tim
                                       mask_for_waiting());
         if (ready > 0)
             begin_work();
-        if (ready > 0 || handled || (ready < 0 && errno != EINTR) || (ready == 0 && !owed))
+        if (ready > 0 || (ready < 0 && errno != EINTR) || (ready == 0 && !owed))
             return ready;
+        if (handled) {
+            errno = EINTR;
+            return -1;
+        }
         if (ready == 0)
             answer(epoch);
     }

@@ -10,6 +10,7 @@ void observation_init(Observation *seen)
     *seen = (Observation){
         .processes = g_array_new(false, false, sizeof(Process)),
         .previous = g_array_new(false, false, sizeof(Process)),
+        .before_clock = g_array_new(false, false, sizeof(Process)),
         .deaths = g_array_new(false, false, sizeof(Death)),
         .sanitized = g_array_new(false, false, sizeof(Sanitized)),
         .log = g_array_new(false, false, sizeof(LogLine)),
@@ -22,6 +23,7 @@ void observation_clear(Observation *seen)
 {
     g_array_unref(seen->processes);
     g_array_unref(seen->previous);
+    g_array_unref(seen->before_clock);
     g_array_unref(seen->deaths);
     g_array_unref(seen->sanitized);
     g_array_unref(seen->log);
@@ -65,7 +67,7 @@ static void list_processes(const Server *server, GArray *processes)
 
 void observation_mark(Session *session)
 {
-    list_processes(session->server, session->seen.previous);
+    list_processes(session->server, session->seen.before_clock);
 }
 
 /* Zones are shared, so the process that answered last has the newest view of them. */

@@ -144,6 +144,6 @@ void observation_init(Observation *seen);
 void observation_clear(Observation *seen);
 /* Forgets what the oracles have had. */
 void observation_begin(Session *session);
-/* Takes the processes as they are now for `previous`. */
+/* Takes the processes as they are now for `before_clock`. */
 void observation_mark(Session *session);
 void observation_finish(Session *session);
