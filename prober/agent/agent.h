@@ -36,7 +36,10 @@ extern THREAD_LOCAL bool on_main_thread;
 const char *private_folder(void);
 char **environment_at_start(void);
 bool is_own_binary(const char *path);
+
+/* sanitizers.c */
 bool is_sanitized(void);
+void check_leaks(void);
 
 /* barrier.c */
 void barrier_start(void);

@@ -19,8 +19,6 @@ enum {
     RESTLESS_TURNS = 1000,
 };
 
-FROM_NGINX int __lsan_do_recoverable_leak_check(void);
-
 static struct sigaction wrapped[NSIG];
 static volatile sig_atomic_t handled; /* one of nginx's own handlers ran */
 static bool busy = true;
@@ -118,9 +116,9 @@ static void answer(uint32_t epoch)
     follow_locale();
     traps_follow(false);
     starve_follow();
-    if (leak_checks_seen != board->leak_checks && &__lsan_do_recoverable_leak_check) {
+    if (leak_checks_seen != board->leak_checks) {
         leak_checks_seen = board->leak_checks;
-        __lsan_do_recoverable_leak_check();
+        check_leaks();
     }
     take_snapshot(own_slot);
     own_slot->answered = epoch;

@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #define AGENT_BOARD_FILE "board"
+/* Beside it: where sanitizers write a file for each process. */
+#define AGENT_REPORT_FOLDER "reports"
 /* Wakes a process so that it answers the newest epoch. Unblocked only while it waits. */
 #define AGENT_BARRIER_SIGNAL (SIGRTMAX - 4)
 /* Makes a process record its stack, wherever it is. */

@@ -14,8 +14,6 @@ Board *board;
 AgentSlot *own_slot;
 THREAD_LOCAL bool on_main_thread;
 
-FROM_NGINX void __asan_init(void);
-
 /* nginx writes its process title over its arguments and environment, and gives workers and new
  * binaries an environment of its own making. */
 static char kept_text[1 << 17];
@@ -64,11 +62,6 @@ EXPORTED char *getenv(const char *name)
 bool is_own_binary(const char *path)
 {
     return kept_binary && strcmp(path, kept_binary) == 0;
-}
-
-bool is_sanitized(void)
-{
-    return &__asan_init != NULL;
 }
 
 static Board *map_board(void)

@@ -62,15 +62,18 @@ static GStrv join_variable(GStrv environment, const char *name, const char *text
     return g_environ_setenv(environment, name, value, true);
 }
 
-static GStrv add_sanitizer_options(GStrv environment, const char *folder)
+static GStrv add_sanitizer_options(GStrv environment, const Server *server)
 {
-    g_autofree char *common =
-        g_strdup_printf("log_path=%s/" LOGS_REPORT_FOLDER "/report:symbolize=0", folder);
+    g_autofree char *common = g_strdup_printf(
+        "log_path=%s/" AGENT_REPORT_FOLDER "/report:symbolize=0", server->inside->folder);
     environment = join_variable(environment, "ASAN_OPTIONS",
                                 "verify_asan_link_order=0:detect_odr_violation=0:handle_abort=1:"
                                 "handle_sigill=1:detect_leaks=1:leak_check_at_exit=0:"
-                                "fast_unwind_on_malloc=1:quarantine_size_mb=32",
+                                "quarantine_size_mb=32",
                                 false);
+    /* Where only a module is built for it, nginx has no frame pointers to follow. */
+    if (!strstr(server->target->binary.configure_arguments, "-fsanitize"))
+        environment = join_variable(environment, "ASAN_OPTIONS", "fast_unwind_on_malloc=0", true);
     environment = join_variable(environment, "ASAN_OPTIONS", common, false);
     environment = join_variable(environment, "UBSAN_OPTIONS", "print_stacktrace=1", true);
     return join_variable(environment, "UBSAN_OPTIONS", common, false);
@@ -96,7 +99,7 @@ static GStrv make_environment(const Server *server, const Stage *stage)
         environment = g_environ_setenv(environment, "LC_ALL", server->settings.locale, true);
     if (server->faketime_file)
         environment = add_faketime(environment, server->faketime_file);
-    return add_sanitizer_options(environment, server->inside->folder);
+    return add_sanitizer_options(environment, server);
 }
 
 static int spawn(GStrv arguments, GStrv environment, const char *output, pid_t *pid)

@@ -2,6 +2,7 @@
 #include "prober/server/logs.h"
 
 #include "model/error.h"
+#include "prober/agent/protocol.h"
 #include "prober/host/symbols.h"
 #include "prober/target/stage.h"
 
@@ -35,7 +36,7 @@ Logs *logs_open(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, STAGE_LOG, NULL);
     Logs *logs = g_new0(Logs, 1);
-    logs->report_folder = g_build_filename(folder, LOGS_REPORT_FOLDER, NULL);
+    logs->report_folder = g_build_filename(folder, AGENT_REPORT_FOLDER, NULL);
     logs->report_lengths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     logs->report_text = g_string_new(NULL);
     logs->freed_to = KEPT_BYTES;

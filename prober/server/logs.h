@@ -3,9 +3,6 @@
 
 #include "model/observation.h"
 
-/* The folder, inside the private one, where sanitizers write a file for each process. */
-#define LOGS_REPORT_FOLDER "reports"
-
 typedef struct Logs Logs;
 
 /* Makes the files in the private folder, so that processes of any user can write them. */

@@ -16,11 +16,11 @@ e2e_harness = static_library('e2e_harness', 'scratch.c', 'outcome.c', 'planted.c
                              c_args: e2e_args, include_directories: root,
                              dependencies: [glib, json])
 
-foreach name : ['oracles', 'traffic', 'leaks', 'seeds', 'cases', 'healthy', 'search', 'command',
+foreach name : ['oracles', 'traffic', 'leaks', 'seeds', 'cases', 'healthy', 'search', 'command', 'sanitizers',
                 'doctor']
   test('e2e-' + name,
        executable('test_' + name, 'test_' + name + '.c', c_args: e2e_args, link_with: e2e_harness,
                   include_directories: root, dependencies: [glib, json]),
-       depends: [planted_module, kill_shim, ngxfuzz],
+       depends: [planted_module, sanitized_module, kill_shim, ngxfuzz],
        protocol: 'tap', suite: 'e2e', timeout: 600)
 endforeach

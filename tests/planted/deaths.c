@@ -77,3 +77,19 @@ ngx_int_t planted_segv_on_forced_close(const PlantedScene *scene)
         *planted_nowhere = 1;
     return NGX_OK;
 }
+
+#ifdef PLANTED_SANITIZED
+ngx_int_t planted_use_after_free(const PlantedScene *scene)
+{
+    planted_sink = malloc(sizeof(int));
+    free(planted_sink);
+    return *(volatile int *)planted_sink == INT_MIN ? NGX_ERROR : NGX_OK;
+}
+
+ngx_int_t planted_signed_overflow(const PlantedScene *scene)
+{
+    volatile int total = INT_MAX;
+    total += (int)scene->conf->load;
+    return NGX_OK;
+}
+#endif

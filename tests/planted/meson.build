@@ -1,6 +1,7 @@
 # The planted-bug module, built against the headers of Debian's nginx-dev.
 nginx_source = '/usr/share/nginx/src'
 planted_module = []
+sanitized_module = []
 
 if import('fs').is_file(nginx_source / 'conf_flags')
   nginx_headers = custom_target('nginx-headers',
@@ -11,13 +12,23 @@ if import('fs').is_file(nginx_source / 'conf_flags')
     nginx_includes += '-isystem' + nginx_source / 'src' / folder
   endforeach
 
+  planted_sources = files('bugs.c', 'content.c', 'deaths.c', 'environment.c', 'exports.c',
+                          'filters.c', 'guided.c', 'leaks.c', 'lock.c', 'module.c', 'resources.c',
+                          'state.c', 'traffic.c', 'upgrade.c')
+  planted_args = nginx_includes + ['-g', '-Wno-unused-parameter']
   # Unoptimized, so that each bug keeps a frame and a line of its own.
-  planted_module = shared_module(
-    'ngx_planted_module', nginx_headers,
-    files('bugs.c', 'content.c', 'deaths.c', 'environment.c', 'exports.c', 'filters.c', 'guided.c',
-          'leaks.c', 'lock.c', 'module.c', 'resources.c', 'state.c', 'traffic.c', 'upgrade.c'),
-    name_prefix: '', c_args: nginx_includes + ['-g', '-Wno-unused-parameter'],
-    override_options: ['optimization=0', 'b_sanitize=none', 'b_coverage=false'])
+  planted_options = ['optimization=0', 'b_sanitize=none', 'b_coverage=false']
+  planted_module = shared_module('ngx_planted_module', nginx_headers, planted_sources,
+                                 name_prefix: '', c_args: planted_args,
+                                 override_options: planted_options)
+
+  # A module with sanitizers, in an nginx without.
+  sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize=alignment,nonnull-attribute']
+  sanitizers += compiler.get_id() == 'clang' ? ['-shared-libasan'] : []
+  sanitized_module = shared_module('ngx_planted_sanitized', nginx_headers, planted_sources,
+                                   name_prefix: '', link_args: sanitizers,
+                                   c_args: planted_args + sanitizers + ['-DPLANTED_SANITIZED'],
+                                   override_options: planted_options)
 else
   warning('nginx-dev is not installed, so the planted-bug module is not built')
 endif
