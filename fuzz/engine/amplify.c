@@ -127,7 +127,8 @@ static bool needs_proof(const Amplifier *amplifier, const LeakEvidence *evidence
         const Leak *leak = &g_array_index(leaks, Leak, index);
         char signature[SIGNATURE_SIZE];
         verdict_signature(&leak->verdict, figure_oracle(leak->figure), signature);
-        if (!rig_is_settled(amplifier->driver->rig, signature))
+        if (!rig_is_settled(amplifier->driver->rig, signature) &&
+            !judgement_find(amplifier->driver->assignment->so_far, signature))
             return true;
     }
     return false;

@@ -27,8 +27,9 @@ typedef struct {
 
     /* For amplification. */
     const Suspect *suspect;
-    bool proved; /* it only has to show again, so there is no long run */
-    bool brief;  /* and a few repetitions will do */
+    const Judgement *so_far; /* of the trial: its leaks need no second long run */
+    bool proved;             /* it only has to show again, so there is no long run */
+    bool brief;              /* and a few repetitions will do */
 } Assignment;
 
 /* The kinds of work. */

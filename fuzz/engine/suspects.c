@@ -49,6 +49,7 @@ static gint64 amplify_one(Runner *runner, const Trial *trial, const Assignment *
     Assignment assignment = {.work = amplify,
                              .sequence = follow_up->sequence,
                              .suspect = suspect,
+                             .so_far = &runner->outcomes[RUN_MAIN]->judgement,
                              .proved = seeking,
                              .brief = seeking && !trial->record};
     const Outcome *outcome = runner_run(runner, RUN_SPARE, &assignment);
