@@ -49,7 +49,8 @@ bool perform_hup(Session *session, const Step *step, GError **error)
 {
     Server *server = session->server;
     const guint lineage = session->after->master.lineage;
-    if (session->config_in_use)
+    /* Until a `nowait` reload has landed, old workers hold the listeners that it dropped. */
+    if (session->config_in_use || g_strcmp0(step->conf, session->before->master.conf) != 0)
         session_settle(session);
     if (!stage_for(session, step->conf, session->after->markers, step->broken, error))
         return false;
