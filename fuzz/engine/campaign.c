@@ -72,9 +72,15 @@ static void list_reaches(Campaign *campaign)
     const GPtrArray *listeners = target_config(target, NULL)->listeners;
     for (gsize kind = 0; kind < G_N_ELEMENTS(campaign->reaches); kind++)
         campaign->reaches[kind] = g_ptr_array_new();
-    for (guint index = 0; index < routes->len; index++)
-        g_ptr_array_add(campaign->reaches[REACH_ROUTES],
-                        reach_add(summary->locations, ((Route *)routes->pdata[index])->name));
+    GPtrArray *reaches = campaign->reaches[REACH_ROUTES];
+    for (guint index = 0; index < routes->len; index++) {
+        const Route *route = g_ptr_array_index(routes, index);
+        /* A hint's requests count for its location, where that has a route of its own. */
+        const int owner = route->hinted ? target_route(target, route->request) : -1;
+        g_ptr_array_add(reaches, owner >= 0 && (guint)owner < index
+                                     ? g_ptr_array_index(reaches, (guint)owner)
+                                     : reach_add(summary->locations, route->name));
+    }
     for (guint index = 0; index < listeners->len; index++) {
         const Listener *listener = g_ptr_array_index(listeners, index);
         Reach *reach = reach_add(summary->listeners, listener->name);
