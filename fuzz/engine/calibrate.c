@@ -7,6 +7,9 @@ enum {
     CANDIDATE_LIMIT = 10,
     /* More than the burst of most rate limits. */
     TRIES = 24,
+    /* For all the tries of one route. One that blocks its worker, as PAM does after a wrong
+     * password, would slow every step that had it in the background. */
+    TRIES_US = 1500000,
 };
 
 static void learn_usual(const Driver *driver)
@@ -40,6 +43,7 @@ static bool try_route(Driver *driver, const Route *route, Background *background
     const Step step = {.kind = STEP_REQUEST, .request = route->request, .times = 1};
     const Server *server = session_server(driver->session);
     const gint64 skipped = server->board->time_offset;
+    const gint64 deadline = g_get_monotonic_time() + TRIES_US;
     *background = (Background){.request = route->request, .stable = true, .body_lasts = true};
     for (guint turn = 0; turn < TRIES; turn++) {
         if (!driver_step(driver, &step, 1) || driver->stopped ||
@@ -47,7 +51,8 @@ static bool try_route(Driver *driver, const Route *route, Background *background
             return false;
         const Exchange *exchange = g_ptr_array_index(driver_seen(driver)->exchanges, 0);
         const Reply *reply = &exchange->reply;
-        if (reply->ending != ENDING_COMPLETE || server->board->time_offset != skipped)
+        if (reply->ending != ENDING_COMPLETE || server->board->time_offset != skipped ||
+            g_get_monotonic_time() > deadline)
             return false;
         if (turn == 0)
             background->reply = *reply;
