@@ -77,6 +77,11 @@ Verdict judge_traffic_exchange(const Expected *expected, const Exchange *exchang
         return judge_background(exchange);
     if (exchange->graceful || exchange->unsettled || exchange->stream)
         return verdict_none();
+    if (ending == ENDING_MALFORMED && exchange->reply.surplus)
+        return verdict_fail("surplus", "undisturbed",
+                            "more bytes follow the whole reply to %s %s, and a client would take "
+                            "them for the next reply",
+                            request->method, request->path);
     if (ending == ENDING_MALFORMED || ending == ENDING_CUT)
         return verdict_fail(ending_name(ending), "undisturbed",
                             "the reply to %s %s is %s, though nothing disturbed it",

@@ -41,8 +41,10 @@ void client_note_surplus(Client *client)
 {
     bool asked_once = !client->mute && client->request->malformed == MALFORMED_NONE &&
                       !request_header(client->request, "Content-Length");
-    if (asked_once && client->collector.ending == ENDING_COMPLETE)
+    if (asked_once && client->collector.ending == ENDING_COMPLETE) {
         client->collector.ending = ENDING_MALFORMED;
+        client->collector.reply.surplus = true;
+    }
 }
 
 static void send_what_is_due(Client *client)
