@@ -45,6 +45,10 @@ typedef struct {
 #define FEW_REQUESTS "request GET /FEW;"
 #define ALL_REQUESTS "request GET /ALL;"
 #define RICH_REQUESTS "request GET /ALL; request GET /RICH;"
+#define HOLD_EACH_PHASE                                                                            \
+    "hold 1 upload GET /THIS; hold 2 download GET /THIS; hold 3 idle GET /THIS;"                   \
+    "hold 4 head GET /THIS;"
+#define FINISH_EACH_PHASE "finish 1; finish 2; finish 3; finish 4;"
 
 /* In order of what they find for what they cost: a slow config gets through only the first. */
 // clang-format off
@@ -57,54 +61,74 @@ static const Script scripts[] = {
     {ON(CLOCK), ALL_REQUESTS "clock +34560000;" ALL_REQUESTS "wait 76;" ALL_REQUESTS, .repeats = 1},
     {ON(CLOCK), ALL_REQUESTS "clock -34560000; wait 11;" ALL_REQUESTS "wait 76;" ALL_REQUESTS,
      .repeats = 1},
-    {ON(KILL), ALL_REQUESTS "kill", .repeats = 3},
-    {ON(HOLD) | ON(KILL), "hold 1 upstream GET /THIS; kill; abort 1; request GET /THIS",
-     .need = PROXIED_ROUTE, .routes = 4},
-    {ON(USR2) | ON(ROLLBACK), "usr2;" FEW_REQUESTS "rollback;" FEW_REQUESTS, .repeats = 3},
-    {ON(USR2) | ON(COMMIT), FEW_REQUESTS "usr2; winch; commit;" FEW_REQUESTS, .repeats = 3},
-    {ON(REOPEN), FEW_REQUESTS "reopen;" FEW_REQUESTS, .repeats = 3},
-    {ON(HOLD) | ON(HUP), "hold 1 silent GET /THIS proto=h2; hup; finish 1", .need = H2_ROUTE},
-    {ON(REQUEST), "request GET /ALL times=5; request GET /RICH times=4",
-     .first_batch = 1, .last_batch = BATCH_LIMIT - 1},
-    {ON(HOLD) | ON(ABORT), "hold 1 $ GET /THIS; abort 1",
-     .repeats = 3, .values = PHASES, .together = PHASE_COUNT, .routes = 3},
-    {ON(REQUEST), "request GET /THIS malformed=$ times=4",
-     .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = HTTP_ROUTE, .routes = 3},
     {ON(REQUEST), "request POST /ALL body=8193 times=3; request HEAD /ALL times=3;"
      "request PUT /FEW body=100 times=3; request DELETE /FEW times=3;"
      "request POST /FEW body=65537 header=\"Transfer-Encoding: chunked\" times=3;"
      "request GET /ALL header=\"Accept-Encoding: gzip\" times=3;"
      "request GET /FEW header=\"Range: bytes=0-1,3-4\" times=3;"
      "request GET /FEW proto=http/1.0 times=3; request GET /ALL proto=h2 times=3", .repeats = 1},
+    {ON(HOLD) | ON(HUP), HOLD_EACH_PHASE "hup;" FINISH_EACH_PHASE, .routes = 3},
+    {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1;"
+     "hold 1 upload GET /THIS; hold 2 download GET /THIS; hup; finish 1; finish 2;"
+     "hold 1 download GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
+     .need = PROXIED_ROUTE, .routes = 3},
+    {ON(KILL), ALL_REQUESTS "kill", .repeats = 3},
+    {ON(HOLD) | ON(ABORT), "hold 1 $ GET /THIS; abort 1",
+     .repeats = 3, .values = PHASES, .together = PHASE_COUNT, .routes = 3},
+    {ON(USR2) | ON(COMMIT), FEW_REQUESTS "usr2; winch; commit;" FEW_REQUESTS, .repeats = 3},
+    {ON(REOPEN), FEW_REQUESTS "reopen;" FEW_REQUESTS, .repeats = 3},
+    {ON(TRACE), "trace 10 GET /THIS", .need = HTTP_ROUTE},
+    {ON(HOLD) | ON(KILL), "hold 1 upstream GET /THIS; kill; abort 1; request GET /THIS",
+     .need = PROXIED_ROUTE, .routes = 4},
+    {ON(HOLD) | ON(KILL), "hold 1 $ GET /THIS; kill; abort 1; request GET /THIS",
+     .values = PHASES, .together = PHASE_COUNT, .routes = 2},
     {ON(UPSTREAM), "upstream $; request GET /THIS",
      .repeats = 3, .values = FAULTS, .together = 3, .need = PROXIED_ROUTE, .routes = 3},
+    {ON(USR2) | ON(ROLLBACK), "usr2;" FEW_REQUESTS "rollback;" FEW_REQUESTS, .repeats = 3},
+    /* Timers run out in a worker that drains: its clients', and worker_shutdown_timeout. */
+    {ON(HOLD) | ON(HUP) | ON(WAIT), HOLD_EACH_PHASE "hup; wait 76;" FINISH_EACH_PHASE, .routes = 2},
+    {ON(HOLD) | ON(HUP), "hold 1 silent GET /THIS proto=h2; hup; finish 1", .need = H2_ROUTE},
+    {ON(REQUEST), "request GET /ALL times=5; request GET /RICH times=4",
+     .first_batch = 1, .last_batch = BATCH_LIMIT - 1},
+    {ON(REQUEST), "request GET /THIS malformed=$ times=4",
+     .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = HTTP_ROUTE, .routes = 3},
     {ON(HUP), "hup conf=$;" FEW_REQUESTS "hup;" FEW_REQUESTS,
      .repeats = 3, .values = ALT_CONFS, .most = 4},
     {ON(HUP), "hup broken=$ times=3;" FEW_REQUESTS "kill;" FEW_REQUESTS "hup", .values = BREAKAGES},
-    {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1",
-     .need = PROXIED_ROUTE, .routes = 3},
-    {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS; hup; finish 1", .values = PHASES, .routes = 2},
-    {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
-     .values = PHASES, .most = 2, .need = PROXIED_ROUTE, .routes = 3},
+    /* One at a time too: other open connections would keep a worker from leaving too early. */
+    {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS; hup; finish 1",
+     .values = PHASES, .together = 3, .routes = 2},
     {ON(HOLD) | ON(HUP) | ON(UPSTREAM), "upstream $; hold 1 upstream GET /THIS; hup; finish 1",
      .values = FAULTS, .together = 5, .need = PROXIED_ROUTE},
     {ON(HOLD) | ON(USR2), "hold 1 upload GET /THIS; hold 2 download GET /THIS;"
      "hold 3 idle GET /THIS; usr2; winch; finish 1; commit; finish 2; finish 3", .routes = 2},
-    {ON(HOLD) | ON(KILL), "hold 1 $ GET /THIS; kill; abort 1; request GET /THIS",
-     .values = PHASES, .together = PHASE_COUNT, .routes = 2},
     {ON(HOLD) | ON(ABORT), "hold 1 upstream GET /THIS; abort 1",
      .repeats = 3, .need = PROXIED_ROUTE, .routes = 4},
     {ON(TRAFFIC), "traffic on; hup; reopen; hup nowait times=3; usr2; winch; commit; traffic off",
      .repeats = 1},
     {ON(USR2), "usr2; hup; kill; winch; hup broken;" FEW_REQUESTS "rollback; kill; hup;"
      FEW_REQUESTS, .repeats = 1},
+    /* The master goes on with a cycle that a rejected one has outlived in the modules' globals. */
+    {ON(HUP) | ON(USR2), "hup broken; reopen; wait 76; usr2; winch; rollback;" FEW_REQUESTS
+     "hup broken; usr2; commit;" FEW_REQUESTS, .repeats = 1},
+    /* Three generations at once. */
+    {ON(HOLD) | ON(HUP), "hold 1 upload GET /THIS; hup; hold 2 upload GET /THIS; hup; reopen;"
+     "request GET /THIS; finish 2; hup broken; finish 1; request GET /THIS", .routes = 2},
+    {ON(HOLD) | ON(ABORT), "hold 1 $ GET /THIS proto=h2; abort 1",
+     .repeats = 3, .values = PHASES, .most = 3, .together = 3, .need = H2_ROUTE, .routes = 2},
+    {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS proto=h2; hup; finish 1",
+     .values = PHASES, .most = 3, .together = 3, .need = H2_ROUTE},
     {ON(REQUEST), "request GET /THIS proto=h2 malformed=$ times=4",
      .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = H2_ROUTE},
     {ON(HOLD), "hold 1 upload GET /THIS; halfclose 1; finish 1;"
      "hold 1 head GET /THIS; send 1 \"\\x00\\r\\n\\r\\n\"; finish 1", .repeats = 3},
     {ON(WAIT), ALL_REQUESTS "hold 1 head GET /THIS; wait 76; finish 1", .repeats = 2},
+    /* A timeout ends a request by a path of its own. */
+    {ON(HOLD) | ON(WAIT), "hold 1 $ GET /THIS; wait 76; finish 1",
+     .repeats = 3, .values = PHASES, .most = 3, .together = 3, .routes = 3},
+    {ON(HOLD) | ON(CLOCK), HOLD_EACH_PHASE "clock +86400; wait 1;" FINISH_EACH_PHASE
+     HOLD_EACH_PHASE "clock -172800; wait 1;" FINISH_EACH_PHASE, .routes = 2},
     {ON(LOCALE), "locale $;" RICH_REQUESTS "kill;" ALL_REQUESTS, .values = LOCALES, .most = 2},
-    {ON(TRACE), "trace 10 GET /THIS", .need = HTTP_ROUTE},
     {ON(REQUEST), ALL_REQUESTS "hup; clock -86400; wait 11;" ALL_REQUESTS "kill;" ALL_REQUESTS,
      .first_batch = 1, .last_batch = 2},
     {ON(LOCALE), RICH_REQUESTS "locale $;" RICH_REQUESTS,
