@@ -91,8 +91,9 @@ double run_steps(const Run *run);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
-/* Lays out the planted-bug target with these bugs, and returns the options that name it. */
-const char *plant(const char *bugs);
+/* Lays out the planted-bug target with these bugs and more lines for the main context, and returns
+ * the options that name it. */
+const char *plant(const char *bugs, const char *main_lines);
 
 /* The measurements. Each prints rows of Markdown. */
 void measure_events(GStrv arguments);

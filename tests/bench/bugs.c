@@ -63,7 +63,7 @@ static char *seconds_text(double seconds, const Search *search)
 
 static void record_baseline(void)
 {
-    g_autoptr(Run) run = program_run(0, "syscalls -o baseline.txt %s", plant("none"));
+    g_autoptr(Run) run = program_run(0, "syscalls -o baseline.txt %s", plant("none", ""));
     run_require(run, EXIT_CLEAN);
 }
 
@@ -73,8 +73,11 @@ static double hunt(const char *bug, const Search *search)
     const char *options = options_for(bug);
     if (strstr(options, "baseline.txt"))
         record_baseline();
-    const char *target = plant(bug);
+    /* Only that timeout makes nginx close a request by force. */
+    const char *target =
+        plant(bug, g_str_equal(bug, "segv_on_forced_close") ? "worker_shutdown_timeout 5s;" : "");
     double seconds[SEED_LIMIT];
+    double sequences[SEED_LIMIT];
     g_autofree char *oracle = NULL;
     int found = 0;
     for (int seed = 1; seed <= search->seeds; seed++) {
@@ -84,6 +87,7 @@ static double hunt(const char *bug, const Search *search)
             run_require(run, EXIT_FINDING);
         json_object *finding = first_finding(run);
         seconds[seed - 1] = finding ? get_real(finding, "found_after_seconds") : INFINITY;
+        sequences[seed - 1] = run_number(run, "/sequences");
         found += finding != NULL;
         if (finding && !oracle)
             oracle = g_strdup(get_text(finding, "oracle"));
@@ -91,8 +95,9 @@ static double hunt(const char *bug, const Search *search)
     const double typical = median(seconds, (gsize)search->seeds);
     g_autofree char *middle = seconds_text(typical, search);
     g_autofree char *slowest = seconds_text(seconds[search->seeds - 1], search);
-    printf("| `%s`%s%s | %s | %d of %d | %s | %s |\n", bug, options[0] ? " " : "", options,
-           oracle ? oracle : "", found, search->seeds, middle, slowest);
+    printf("| `%s%s%s` | %s | %d of %d | %.0f | %s | %s |\n", bug, options[0] ? " " : "", options,
+           oracle ? oracle : "", found, search->seeds, median(sequences, (gsize)search->seeds),
+           middle, slowest);
     return typical;
 }
 
@@ -125,7 +130,8 @@ void measure_bugs(GStrv arguments)
             give_up("tests/planted/bugs.def has no bug \"%s\"", *name);
     }
 
-    printf("| Bug | Oracle | Found | Median, s | Slowest, s |\n| --- | --- | --- | --- | --- |\n");
+    printf("| Bug | Oracle | Found | Sequences | Median, s | Slowest, s |\n"
+           "| --- | --- | --- | --- | --- | --- |\n");
     double medians[G_N_ELEMENTS(bugs)];
     gsize count = 0;
     guint found = 0;
@@ -137,6 +143,6 @@ void measure_bugs(GStrv arguments)
     }
     g_autofree char *middle = seconds_text(median(medians, count), &search);
     g_autofree char *slowest = seconds_text(medians[count - 1], &search);
-    printf("| **All, by their medians** | | %u of %zu | %s | %s |\n", found, count, middle,
+    printf("| **All, by their medians** | | %u of %zu | | %s | %s |\n", found, count, middle,
            slowest);
 }

@@ -110,7 +110,7 @@ static void measure_shrinking(void)
         g_string_append(steps, index == 71 ? "hup broken\n" : index == 199 ? "kill\n" : other);
     }
     write_file("long.seq", steps->str);
-    const char *target = plant("respawn_loop");
+    const char *target = plant("respawn_loop", "");
     double seconds[TRIES];
     guint left = 0;
     for (guint turn = 0; turn < TRIES; turn++) {

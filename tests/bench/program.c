@@ -135,7 +135,7 @@ void run_free(Run *run)
     g_free(run);
 }
 
-const char *plant(const char *bugs)
+const char *plant(const char *bugs, const char *main_lines)
 {
     static const char module[] = BUILD_ROOT "/tests/planted/ngx_planted_module.so";
     if (!g_file_test(module, G_FILE_TEST_EXISTS))
@@ -148,7 +148,7 @@ const char *plant(const char *bugs)
     g_autoptr(GString) conf = g_string_new(healthy);
     if (g_string_replace(conf, "planted_bug none;", directive, 0) != 1)
         give_up("the planted config has no place for a bug");
-    write_file("nginx.conf", conf->str);
+    write_file("nginx.conf", g_string_append(conf, main_lines)->str);
     write_file("counter.json", invariants);
     return "-c nginx.conf --module planted.so";
 }
