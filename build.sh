@@ -16,8 +16,13 @@ Usage: ./build.sh [COMMAND]
   test [ARGS]     Build and run the tests. ARGS go to `meson test`; --lint adds the linters.
   install PREFIX  Install PREFIX/bin/ngxfuzz, which then needs no checkout.
   package         Build build/ngxfuzz_VERSION_ARCH.deb.
+  nginx [SOURCE_DIR] [CONFIGURE_ARGS]
+                  Build build/nginx/nginx with coverage feedback, ASan and UBSan, by default from
+                  Debian's source package.
+  bench [ARGS]    Build and run the benchmarks.
 
-Each first installs the Debian packages that it lacks. CC, CFLAGS and LDFLAGS are honoured.
+Each first installs the Debian packages that it lacks. CC, CFLAGS and LDFLAGS are honoured. With OUT
+and LIB_FUZZING_ENGINE set, a plain build also leaves a libFuzzer target in OUT.
 TEXT
 }
 
@@ -33,7 +38,7 @@ need() {
 
 # configure [-DOPTION=VALUE...]. Meson reads the environment only once, so a change starts afresh.
 configure() {
-    local settings="$root|${CC-}|${CFLAGS-}|${CPPFLAGS-}|${LDFLAGS-}"
+    local settings="$root|${CC-}|${CFLAGS-}|${CPPFLAGS-}|${LDFLAGS-}|${LIB_FUZZING_ENGINE-}"
     if [[ ! -f $build/build.ninja || $(cat "$build/.settings" 2>/dev/null) != "$settings" ]]; then
         rm -rf "$build/meson-private" "$build/build.ninja"
         meson setup "$@" "$build" "$root" || return
@@ -76,9 +81,42 @@ compile() {
     ) 9>"$build/.lock" >&2 </dev/null
 }
 
+# The files that OSS-Fuzz expects. A seed's `target` and `expect` hold only for its own config.
+build_fuzz_target() {
+    local name=$OUT/ngxfuzz_fuzzer seeds=$build/seeds seed
+    need build run engine
+    compile "-Dfuzzing_engine=$LIB_FUZZING_ENGINE" ngxfuzz ngxfuzz_fuzzer || die "the build failed"
+    install -D -m 755 "$build/ngxfuzz_fuzzer" "$name"
+    install -m 644 "$root/corpus/sequence.dict" "$name.dict"
+    printf '[libfuzzer]\nmax_len = 65536\ndetect_leaks = 0\n' >"$name.options"
+    rm -rf "$seeds" "${name}_seed_corpus.zip"
+    mkdir "$seeds"
+    for seed in "$root"/corpus/seeds/*.seq; do
+        sed -E '/^target /d; s/ expect=[0-9]+//' "$seed" >"$seeds/${seed##*/}"
+    done
+    zip -qj "${name}_seed_corpus.zip" "$seeds"/*
+    echo "$name"
+}
+
 command_build() {
+    if [[ ${OUT-} && ${LIB_FUZZING_ENGINE-} ]]; then
+        build_fuzz_target
+        return
+    fi
     need build
     compile ngxfuzz || die "the build failed"
+}
+
+command_nginx() {
+    need build run nginx
+    compile ngxfuzz || die "the build failed"
+    exec "$root/packaging/nginx.sh" "$build/ngxfuzz" "$build/nginx" "$@"
+}
+
+command_bench() {
+    need build run test
+    compile -Dtests=true || die "the build failed"
+    exec "$build/tests/bench/bench" "$@"
 }
 
 command_run() {

@@ -37,6 +37,16 @@ custom_target(output: 'ngxfuzz.1', command: [ngxfuzz, '--man-page'], capture: tr
 custom_target(output: 'ngxfuzz.bash', command: [ngxfuzz, '--bash-completion'], capture: true,
               install: true, install_dir: get_option('datadir') / 'bash-completion/completions')
 
+# Only clang knows -fsanitize=fuzzer, so for another compiler the archive behind it stands in.
+engine = get_option('fuzzing_engine').split()
+if engine == ['-fsanitize=fuzzer'] and compiler.get_id() != 'clang'
+  engine = [libfuzzer_archive.replace('fuzzer_no_main', 'fuzzer')]
+endif
+if engine != []
+  executable('ngxfuzz_fuzzer', standalone_main, c_args: strict, dependencies: fuzz,
+             link_args: engine + cxx_runtime + ['-lm', '-pthread'])
+endif
+
 if get_option('tests')
   subdir('tests')
 endif

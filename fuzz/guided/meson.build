@@ -28,7 +28,9 @@ standalone_main = files('standalone.c')
 libfuzzer = []
 libfuzzer_archive = run_command('find-libfuzzer.sh', host_machine.cpu_family(), compiler.cmd_array(),
                                 check: false).stdout().strip()
-libfuzzer_args = ['-Wl,-u,LLVMFuzzerRunDriver', libfuzzer_archive, '-lstdc++', '-lm', '-pthread']
+cxx_runtime = compiler.find_library('c++', required: false).found() ? \
+              ['-lstdc++', '-lc++'] : ['-lstdc++']
+libfuzzer_args = ['-Wl,-u,LLVMFuzzerRunDriver', libfuzzer_archive, cxx_runtime, '-lm', '-pthread']
 if libfuzzer_archive != '' and compiler.links('int main(void) { return 0; }', args: libfuzzer_args,
                                               name: 'libFuzzer')
   libfuzzer = declare_dependency(link_args: libfuzzer_args)

@@ -6,18 +6,22 @@
 #include "model/avoid.h"
 #include "model/draw.h"
 #include "model/generate.h"
+#include "model/state.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
     /* Of the runs that the agenda leaves, while there are starters. */
-    STARTER_PERCENT = 50,
-    BURST_LIMIT = 40,
+    STARTER_PERCENT = 35,
+    /* Steps in a burst. Only all of nginx has code enough for a long one. */
+    BURST_STEPS = 32,
+    LONG_BURST_STEPS = 120,
+    SWARM_STEPS = 12,
     RECENT = 12,
     DYE_LENGTH = 12,
     FIELD_ROOM = 512,
-    WAY_COUNT = 6,
+    WAY_COUNT = 7,
 };
 /* How much of a way's record is left after each further use. */
 #define MEMORY 0.97
@@ -40,7 +44,8 @@ struct Strategist {
     bool started;        /* all the starters have been taken */
     GPtrArray *favoured; /* of Sequence */
     GPtrArray *bugs;     /* of char * */
-    double cut_share;    /* of recent runs, those that a failure ended */
+    guint burst_steps;
+    double cut_share; /* of recent runs, those that a failure ended */
     const Sequence *picked;
     const Sequence *partner;
     Yield yields[WAY_COUNT];
@@ -50,7 +55,8 @@ struct Strategist {
 Strategist *strategist_new(const Target *target, Shelf *shelf, guint64 seed, ByteMutator bytes)
 {
     Strategist *strategist = g_new0(Strategist, 1);
-    *strategist = (Strategist){target, shelf, bytes, .random = random_new(seed)};
+    *strategist =
+        (Strategist){target, shelf, bytes, .random = random_new(seed), .burst_steps = BURST_STEPS};
     strategist->agenda = agenda_new(target->surface, random_next(&strategist->random));
     strategist->starters = corpus_starters(target);
     strategist->favoured = g_ptr_array_new_with_free_func((GDestroyNotify)sequence_free);
@@ -216,8 +222,10 @@ static Sequence *by_bursting(Strategist *strategist)
     swarm_init(&swarm, strategist->target->surface, random_next(&strategist->random));
     if (swarm.route_count == 0 || !(swarm.usable & KIND_BIT(STEP_REQUEST)))
         return burst;
-    for (guint left = random_between(&swarm.random, BURST_LIMIT / 2, BURST_LIMIT); left; left--) {
-        g_autoptr(Step) step = left % 2 ? agenda_next_request(strategist->agenda) : NULL;
+    for (guint left = strategist->burst_steps; left > 0; left--) {
+        if (left % SWARM_STEPS == 0)
+            swarm_init(&swarm, swarm.surface, random_next(&strategist->random));
+        g_autoptr(Step) step = left % 3 == 0 ? agenda_next_request(strategist->agenda) : NULL;
         if (!step)
             step = vary_request(strategist, &swarm);
         if (step)
@@ -226,8 +234,29 @@ static Sequence *by_bursting(Strategist *strategist)
     return burst;
 }
 
+/* The same for connections and upstream faults. With no event there is no twin to run either. */
+static Sequence *by_generating_traffic(Strategist *strategist)
+{
+    Surface calm = *strategist->target->surface;
+    calm.kinds &= KIND_BIT(STEP_REQUEST) | KIND_BIT(STEP_HOLD) | KIND_BIT(STEP_FINISH) |
+                  KIND_BIT(STEP_ABORT) | KIND_BIT(STEP_HALFCLOSE) | KIND_BIT(STEP_SEND) |
+                  KIND_BIT(STEP_UPSTREAM) | KIND_BIT(STEP_WAIT);
+    g_autoptr(Sequence) burst = sequence_new();
+    for (guint left = strategist->burst_steps / SWARM_STEPS; left > 0 && calm.kinds; left--) {
+        const Recipe recipe = {random_next(&strategist->random), SWARM_STEPS, strategist->bugs};
+        g_autoptr(Sequence) part = generate_sequence(&calm, &recipe);
+        for (guint index = 0; index < sequence_length(part); index++) {
+            g_autoptr(Step) step = step_copy(sequence_step(part, index));
+            step->times = MIN(step->times, 3);
+            sequence_append(burst, step);
+        }
+    }
+    return sequence_without_skipped(burst);
+}
+
 static Sequence *(*const ways[WAY_COUNT])(Strategist *strategist) = {
-    by_generating, by_mutating, by_mutating_favoured, by_crossing, by_changing_texts, by_bursting,
+    by_generating,     by_mutating, by_mutating_favoured,  by_crossing,
+    by_changing_texts, by_bursting, by_generating_traffic,
 };
 
 static guint choose_way(Strategist *strategist)
@@ -295,6 +324,8 @@ void strategist_learn(Strategist *strategist, const Sequence *sequence, const Fe
 {
     strategist->cut_share = strategist->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
     agenda_learn(strategist->agenda, sequence, feedback, gain);
+    if (feedback->harvest.operand_count[PART_PROGRAM] > 0)
+        strategist->burst_steps = LONG_BURST_STEPS;
     Yield *yield = g_steal_pointer(&strategist->pending);
     if (!yield)
         return;
