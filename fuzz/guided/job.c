@@ -4,6 +4,7 @@
 #include "fuzz/guided/guide.h"
 #include "model/error.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -105,5 +106,5 @@ void job_main(Hand *hand, gconstpointer data)
     current_input = -1;
     char **arguments = fuzzer_arguments(orders->options, seed);
     int count = (int)g_strv_length(arguments);
-    LLVMFuzzerRunDriver(&count, &arguments, guide_test);
+    exit(LLVMFuzzerRunDriver(&count, &arguments, guide_test));
 }

@@ -36,7 +36,7 @@ static const Case cases[] = {
     {"escaped", "request GET /?k=abc", TEXTS(OPERANDS_TEXTS, "abc", "a b"),
      "request GET /?k=a%20b"},
     {"data", "request POST / data=xxabcxx", TEXTS(OPERANDS_TEXTS, "abc", "MAGIC"),
-     "request POST / data=xxMAGICxx"},
+     "request POST / data=\"xxMAGICxx\""},
     {"needle", "request GET /?k=abc", TEXTS(OPERANDS_NEEDLE, "pin", "abc"),
      "request GET /?k=abcpin"},
     {"argument", "request GET /a", TEXTS(OPERANDS_ARGUMENT, "token", ""),
