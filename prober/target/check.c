@@ -175,6 +175,21 @@ static const char *advice(const ConfigTree *tree, const char *complaint)
     return "";
 }
 
+/* nginx names only the second of two settings, and the first is often in an included file. */
+static char *explain(const ConfigTree *tree, const char *complaint)
+{
+    g_autofree char *name = capture("^\"(\\w+)\" directive is duplicate", complaint);
+    const GPtrArray *settings = config_named(tree, name ? name : "");
+    for (guint i = 0; i < settings->len; i++) {
+        const Directive *second = settings->pdata[i];
+        const Directive *first = block_find(second->parent, name);
+        g_autofree char *place = g_strdup_printf("%s:%u", second->file->path, second->line);
+        if (first != second && g_str_has_suffix(complaint, place))
+            return g_strdup_printf("; it is already set in %s:%u", first->file->path, first->line);
+    }
+    return g_strdup(advice(tree, complaint));
+}
+
 static bool check_config(Preparation *preparation, const Config *config, const char *binary,
                          GError **error)
 {
@@ -191,9 +206,11 @@ static bool check_config(Preparation *preparation, const Config *config, const c
             return false;
         if (!complaint)
             break;
-        if (round == ROUND_LIMIT || !learn(preparation, text, complaint))
-            return fail(error, ERROR_INPUT, "%s rejects the config: %s%s",
-                        upgraded ? binary : "nginx", complaint, advice(text->tree, complaint));
+        if (round < ROUND_LIMIT && learn(preparation, text, complaint))
+            continue;
+        g_autofree char *explanation = explain(text->tree, complaint);
+        return fail(error, ERROR_INPUT, "%s rejects the config: %s%s", upgraded ? binary : "nginx",
+                    complaint, explanation);
     }
     return !problem || fail(error, ERROR_INPUT, "%s", problem);
 }

@@ -11,9 +11,14 @@ static bool holds(Preparation *preparation, const char *condition)
 {
     if (*condition == '!')
         return !holds(preparation, condition + 1);
-    if (strcmp(condition, "stream") == 0 && installed_module(preparation, condition))
-        return true;
-    return program_has(preparation->nginx, condition);
+    const Program *module =
+        strcmp(condition, "stream") == 0 && !program_has(preparation->nginx, condition)
+            ? installed_module(preparation, condition)
+            : NULL;
+    if (module)
+        return module_survives_upgrade(preparation, module);
+    return program_has(preparation->nginx, condition) &&
+           (!preparation->next || program_has(preparation->next, condition));
 }
 
 static bool all_hold(Preparation *preparation, const char *conditions)
@@ -27,18 +32,8 @@ static bool all_hold(Preparation *preparation, const char *conditions)
 
 static void add_directives(GString *config, char *const *directives, const char *context)
 {
-    guint number = 0;
-    for (; directives && *directives; directives++) {
-        if (!g_str_has_prefix(*directives, context) || (*directives)[strlen(context)] != ':')
-            continue;
-        g_autofree char *text = g_strstrip(g_strdup(*directives + strlen(context) + 1));
-        const char *ending = g_str_has_suffix(text, ";") || g_str_has_suffix(text, "}") ? "" : ";";
-        if (strcmp(context, "location") == 0)
-            g_string_append_printf(config, "location /directive/%u { %s%s\n} ", ++number, text,
-                                   ending);
-        else
-            g_string_append_printf(config, "%s%s ", text, ending);
-    }
+    g_autofree char *lines = directives_for(directives, context);
+    g_string_append(config, lines);
 }
 
 /* A line of the config's own gives way to a --directive that sets the same thing. */
@@ -59,16 +54,9 @@ static bool is_overridden(char *const *directives, const char *line)
     return false;
 }
 
-GBytes *embedded_config(Preparation *preparation, GError **error)
+GBytes *embedded_config(Preparation *preparation)
 {
     char *const *directives = preparation->target->options->directives;
-    for (char *const *given = directives; given && *given; given++) {
-        if (!g_regex_match_simple("^(main|http|server|location):", *given, G_REGEX_RAW, 0)) {
-            fail(error, ERROR_INPUT,
-                 "--directive '%s' must start with main:, http:, server: or location:", *given);
-            return NULL;
-        }
-    }
     g_autoptr(GBytes) source = default_config();
     g_auto(GStrv) lines = g_strsplit(g_bytes_get_data(source, NULL), "\n", -1);
     GString *config = g_string_new(NULL);

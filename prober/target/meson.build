@@ -1,5 +1,5 @@
 prober_sources += files('options.c', 'options_load.c', 'options_print.c')
-prober_sources += files('binary.c', 'check.c', 'embedded.c', 'fragments.c', 'modules.c',
+prober_sources += files('binary.c', 'check.c', 'directives.c', 'embedded.c', 'fragments.c', 'modules.c',
                         'network.c', 'outputs.c', 'preparation.c', 'processes.c', 'program.c',
                         'reading.c', 'roots.c', 'routes.c', 'secrets.c', 'stage.c', 'target.c')
 prober_sources += custom_target(input: meson.project_source_root() / 'corpus/default/nginx.conf',

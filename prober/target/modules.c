@@ -13,12 +13,16 @@ static const Program *module_at(Preparation *preparation, const char *path, GErr
     return program;
 }
 
-static char *installed_path(const Preparation *preparation, const char *name)
+static char *installed_for(const Binary *binary, const char *name)
 {
-    const Binary *binary = &preparation->target->binary;
     g_autofree char *prefix = binary_setting(binary, "--prefix=", "/usr/local/nginx");
     g_autofree char *setting = binary_setting(binary, "--modules-path=", "modules");
     return g_build_filename(*setting == '/' ? "/" : prefix, setting, name, NULL);
+}
+
+static char *installed_path(const Preparation *preparation, const char *name)
+{
+    return installed_for(&preparation->target->binary, name);
 }
 
 const Program *installed_module(Preparation *preparation, const char *directive)
@@ -69,6 +73,57 @@ void supply_libraries(Preparation *preparation, const Program *program)
     preparation->target->binary.sanitized |= program->sanitized;
 }
 
+static char *real_folder(const Program *program)
+{
+    g_autofree char *real = realpath(program->path, NULL);
+    return g_path_get_dirname(real ? real : program->path);
+}
+
+static bool changes_version(const Preparation *preparation)
+{
+    return preparation->next &&
+           strcmp(preparation->next_binary.version, preparation->target->binary.version) != 0;
+}
+
+/* The build of a module that is installed with the binary of --upgrade-to, or NULL. */
+static const Program *next_build(Preparation *preparation, const Program *module)
+{
+    if (!changes_version(preparation))
+        return NULL;
+    g_autofree char *path = installed_for(&preparation->next_binary, strrchr(module->path, '/'));
+    g_autofree char *folder = real_folder(preparation->nginx);
+    g_autofree char *next_folder = real_folder(preparation->next);
+    return strcmp(folder, next_folder) != 0 && strcmp(path, module->path) != 0
+               ? module_at(preparation, path, NULL)
+               : NULL;
+}
+
+bool module_survives_upgrade(Preparation *preparation, const Program *module)
+{
+    return !changes_version(preparation) || next_build(preparation, module);
+}
+
+static void link_for_binary(Preparation *preparation, const Program *binary, const Program *module)
+{
+    g_autofree char *folder = real_folder(binary);
+    g_autofree char *name = g_strconcat("modules", folder, strrchr(module->path, '/'), NULL);
+    supply_file(preparation, name, NULL, g_intern_string(module->path));
+}
+
+/* What load_module must say. A real upgrade replaces the modules too, but here both binaries read
+ * one config, so the path has $ORIGIN, which the loader turns into the running binary's folder. */
+static char *path_to_load(Preparation *preparation, const Program *module)
+{
+    const Program *next = next_build(preparation, module);
+    if (!next)
+        return g_strdup(module->path);
+    link_for_binary(preparation, preparation->nginx, module);
+    link_for_binary(preparation, preparation->next, next);
+    supply_libraries(preparation, next);
+    note_stand_in(preparation, "module %s: %s after an upgrade", module->path, next->path);
+    return g_strconcat(PRIVATE "/modules$ORIGIN", strrchr(module->path, '/'), NULL);
+}
+
 typedef struct {
     Preparation *preparation;
     ConfigText *text;
@@ -103,7 +158,8 @@ static void load(Loader *loader, const Program *module)
     if (g_ptr_array_find(loader->loaded, module, NULL))
         return;
     const GPtrArray *lines = config_named(loader->text->tree, "load_module");
-    g_autofree char *line = directive_text("load_module", module->path);
+    g_autofree char *path = path_to_load(loader->preparation, module);
+    g_autofree char *line = directive_text("load_module", path);
     if (lines->len > 0)
         edits_add_after(loader->text->edits, lines->pdata[lines->len - 1], line);
     else
@@ -145,10 +201,11 @@ static void follow_load_module(Loader *loader, const Directive *line)
     const Program *module = module_at(preparation, path, NULL);
     if (!module)
         return;
-    if (strcmp(path, written) != 0) {
-        edits_set_argument(loader->text->edits, line, 0, path);
+    g_autofree char *loaded = path_to_load(preparation, module);
+    if (strcmp(loaded, written) != 0)
+        edits_set_argument(loader->text->edits, line, 0, loaded);
+    if (strcmp(path, written) != 0)
         note_stand_in(preparation, "module %s: %s", line->arguments[0], path);
-    }
     record(loader, module);
 }
 

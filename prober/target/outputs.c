@@ -25,7 +25,9 @@ static bool may_reach_host(const Preparation *preparation, const char *path)
 static void move_output(Preparation *preparation, ConfigText *text, const Directive *directive)
 {
     const char *written = directive_argument(directive, 0);
-    if (!*written || strcmp(written, "off") == 0 || strcmp(written, "/dev/null") == 0 ||
+    /* To error_log, "off" is a file's name like any other. */
+    const bool off = strcmp(written, "off") == 0 && !directive_is(directive, "error_log");
+    if (!*written || off || strcmp(written, "/dev/null") == 0 ||
         g_str_has_prefix(written, "memory:"))
         return;
     g_autofree char *path = path_from_prefix(preparation, written);

@@ -9,6 +9,8 @@ typedef struct {
     Target *target;
     Supplies *supplies;
     Program *nginx;
+    Program *next; /* of --upgrade-to, or NULL */
+    Binary next_binary;
     char *usual_folder; /* where this binary keeps its config, such as /etc/nginx */
     bool on_host;
     GPtrArray *binds;      /* of GStrv: source and place */
@@ -44,12 +46,22 @@ char *text_locate(Preparation *preparation, const ConfigText *text, const char *
 void text_render(const Preparation *preparation, ConfigText *text);
 void text_free(ConfigText *text);
 
-GBytes *embedded_config(Preparation *preparation, GError **error);
+/* directives.c: the values of --directive. */
+bool directives_check(char *const *directives, GError **error);
+/* Those for one context, as config text. The caller frees it. */
+char *directives_for(char *const *directives, const char *context);
+/* Puts each of the tree's files that gains a line into `files`, as path -> GBytes. */
+bool directives_amend(char *const *directives, const ConfigTree *tree, GHashTable *files,
+                      GError **error);
+
+GBytes *embedded_config(Preparation *preparation);
 bool supply_modules(Preparation *preparation, ConfigText *text, GError **error);
 /* Shows its libraries, and notes the runtime that a sanitized module needs. */
 void supply_libraries(Preparation *preparation, const Program *program);
 /* The installed module that defines a directive, or NULL. */
 const Program *installed_module(Preparation *preparation, const char *directive);
+/* Whether the binary of --upgrade-to, if there is one, can load that module or its own build. */
+bool module_survives_upgrade(Preparation *preparation, const Program *module);
 void supply_processes(Preparation *preparation, Config *config);
 void supply_outputs(Preparation *preparation, ConfigText *text);
 void supply_fragment(Preparation *preparation, ConfigText *text);

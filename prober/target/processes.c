@@ -49,6 +49,28 @@ static void list_groups_from_files(Preparation *preparation)
     sandbox_plan_add_file(preparation->target->plan, path, content, 0644);
 }
 
+/* In a container that maps root alone, nothing can be given to another user. */
+static bool is_mapped(uid_t user)
+{
+    g_autofree char *map = NULL;
+    if (!g_file_get_contents("/proc/self/uid_map", &map, NULL, NULL))
+        return true;
+    for (char *rest = map; rest && *rest;
+         rest = strchr(rest, '\n') ? strchr(rest, '\n') + 1 : NULL) {
+        const guint64 first = g_ascii_strtoull(rest, &rest, 10);
+        g_ascii_strtoull(rest, &rest, 10);
+        if (user - first < g_ascii_strtoull(rest, &rest, 10))
+            return true;
+    }
+    return false;
+}
+
+static const struct passwd *usable_user(const char *name)
+{
+    const struct passwd *user = getpwnam(name);
+    return user && is_mapped(user->pw_uid) ? user : NULL;
+}
+
 /* Only a master that is root looks the user up. */
 static void fix_user(Preparation *preparation, ConfigText *text)
 {
@@ -62,10 +84,10 @@ static void fix_user(Preparation *preparation, ConfigText *text)
     g_autofree char *usual = binary_setting(&preparation->target->binary, "--user=", "nobody");
     const char *name = given ? directive_argument(given, 0) : usual;
     const char *group = given && given->count > 1 ? given->arguments[1] : name;
-    if (given && (given->count == 0 || given->children || (getpwnam(name) && getgrnam(group))))
+    if (given && (given->count == 0 || given->children || (usable_user(name) && getgrnam(group))))
         return;
-    const struct passwd *user = getpwnam(name);
-    user = user ? user : getpwnam("nobody");
+    const struct passwd *user = usable_user(name);
+    user = user ? user : usable_user("nobody");
     const struct group *own = user ? getgrgid(user->pw_gid) : NULL;
     g_autofree char *line =
         g_strdup_printf("user %s %s;", own ? user->pw_name : "root", own ? own->gr_name : "root");

@@ -210,6 +210,27 @@ static void redirect_includes(Preparation *preparation, ConfigText *text)
     }
 }
 
+static GBytes *read_amended(const ConfigSource *source, const char *path, GError **error)
+{
+    GBytes *content = g_hash_table_lookup(((const HostSource *)source)->text->amended, path);
+    return content ? g_bytes_ref(content) : read_file(source, path, error);
+}
+
+/* With --directive the config is read twice, so that the added lines are treated like its own. */
+static ConfigTree *parse_amended(Preparation *preparation, ConfigText *text, GBytes *content,
+                                 GError **error)
+{
+    const HostSource host = {{locate_include, expand_pattern, read_amended}, preparation, text};
+    char *const *directives = preparation->target->options->directives;
+    g_autoptr(ConfigTree) tree = config_parse(text->path, content, &host.source, error);
+    if (!tree || tree->problem || !directives || !*directives || preparation->target->embedded)
+        return g_steal_pointer(&tree);
+    if (!directives_amend(directives, tree, text->amended, error))
+        return NULL;
+    return config_parse(text->path, g_hash_table_lookup(text->amended, text->path), &host.source,
+                        error);
+}
+
 ConfigText *text_read(Preparation *preparation, const char *path, GBytes *content, GError **error)
 {
     g_autoptr(GBytes) given = content ? g_bytes_ref(content) : read_file(NULL, path, error);
@@ -218,10 +239,11 @@ ConfigText *text_read(Preparation *preparation, const char *path, GBytes *conten
     ConfigText *text = g_new0(ConfigText, 1);
     text->path = g_strdup(path);
     text->edits = edits_new();
+    text->amended =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     text->staged = g_ptr_array_new_with_free_func((GDestroyNotify)private_file_free);
     g_autoptr(GBytes) whole = wrap(preparation, text, given);
-    const HostSource host = {{locate_include, expand_pattern, read_file}, preparation, text};
-    text->tree = config_parse(path, whole, &host.source, error);
+    text->tree = parse_amended(preparation, text, whole, error);
     if (!text->tree) {
         text_free(text);
         return NULL;
@@ -238,7 +260,7 @@ void text_render(const Preparation *preparation, ConfigText *text)
     for (guint i = 0; i < text->tree->files->len; i++) {
         const ConfigFile *file = text->tree->files->pdata[i];
         GBytes *content = edits_render(text->edits, file);
-        if (!content && i > 0)
+        if (!content && i > 0 && !g_hash_table_contains(text->amended, file->path))
             continue;
         PrivateFile *staged = g_new0(PrivateFile, 1);
         staged->name = g_strdup(i == 0 ? preparation->supplies->conf : file->path);
@@ -254,6 +276,7 @@ void text_free(ConfigText *text)
     variables_free(text->variables);
     config_tree_free(text->tree);
     edits_free(text->edits);
+    g_hash_table_unref(text->amended);
     g_ptr_array_unref(text->staged);
     g_free(text);
 }

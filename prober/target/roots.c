@@ -72,6 +72,20 @@ static const char *stand_in_for(const Directive *root)
     return SITE "/";
 }
 
+/* A config that runs scripts was written for an application's files. Where the folder has at most
+ * the package's welcome page, `try_files` would keep every request from its upstream. */
+static bool lacks_application(const ConfigTree *tree, const char *folder)
+{
+    static const char *const welcome[] = {"index.nginx-debian.html", "index.html", "50x.html",
+                                          NULL};
+    g_autoptr(GDir) listing =
+        config_named(tree, "fastcgi_pass")->len > 0 ? g_dir_open(folder, 0, NULL) : NULL;
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (!g_strv_contains(welcome, name))
+            return false;
+    return listing && (path_is_below(folder, "/var/www") || path_is_below(folder, "/usr/share"));
+}
+
 static void supply_root(Preparation *preparation, ConfigText *text, const Directive *root,
                         bool written)
 {
@@ -93,7 +107,8 @@ static void supply_root(Preparation *preparation, ConfigText *text, const Direct
         inside = g_strdup(beside);
     }
     g_autofree char *real = realpath(host, NULL);
-    if (!*fixed || !real || (written && preparation->on_host)) {
+    if (!*fixed || !real || (written && preparation->on_host) ||
+        lacks_application(text->tree, real)) {
         supply_site(preparation);
         edits_set_argument(text->edits, root, 0, stand_in_for(root));
         note_stand_in(preparation, "%s %s: files of boundary sizes", root->name, argument);

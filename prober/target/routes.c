@@ -79,6 +79,22 @@ static void offer_matches(const Deriver *deriver, const Location *location, GPtr
     }
 }
 
+/* A front controller such as /index.php is reached by a redirect, and often tested for too. */
+static void supply_redirect_targets(const Deriver *deriver, const Location *location)
+{
+    for (guint i = 0; i < location->block->children->len; i++) {
+        const Directive *child = location->block->children->pdata[i];
+        const bool tries = directive_is(child, "try_files") && child->count > 0;
+        const char *written = directive_argument(child, tries ? child->count - 1 : 1);
+        if (!(tries || directive_is(child, "rewrite")) || *written != '/')
+            continue;
+        g_autofree char *uri = g_strndup(written, strcspn(written, "$?"));
+        if (!g_str_has_suffix(uri, "/"))
+            supply_document(deriver->preparation, location_choose(deriver->server->locations, uri),
+                            uri);
+    }
+}
+
 static GPtrArray *uris_for(Deriver *deriver, const Location *location, bool proxied)
 {
     static const char *const endings[] = {"", "/", "/x", "x", NULL};
@@ -96,6 +112,7 @@ static GPtrArray *uris_for(Deriver *deriver, const Location *location, bool prox
                               (!passes || block_find(location->block, "try_files"));
     for (guint i = 0; i < uris->len && (serves_files || location->match == MATCH_REGEX); i++)
         supply_document(deriver->preparation, location, uris->pdata[i]);
+    supply_redirect_targets(deriver, location);
     for (const char *const *size = sizes; proxied && location->match != MATCH_REGEX && *size;
          size++) {
         g_autofree char *uri = g_strconcat(location->pattern, *size, NULL);
@@ -137,7 +154,7 @@ static void describe(Deriver *deriver, Route *route, const Location *location)
     g_autoptr(Hints) hints = hints_new();
     hints_merge(hints, hints_of(deriver, location->block));
     hints_merge(hints, hints_of(deriver, fallback_of(location)->block));
-    route->from_module = hints->from_module || (deriver->preparation->target->embedded &&
+    route->from_module = hints->from_module || (deriver->preparation->target->options->directives &&
                                                 g_str_has_prefix(location->pattern, "/directive/"));
     for (const Directive *outer = location->block->parent; outer->parent; outer = outer->parent)
         hints_merge(hints, hints_of(deriver, outer));

@@ -90,6 +90,8 @@ static bool write_private(const Stage *stage, const PrivateFile *file, GError **
     if (file->content)
         return write_file(path, g_bytes_get_data(file->content, NULL),
                           g_bytes_get_size(file->content), 0644, error);
+    if (file->link && *file->link == '/')
+        return symlink(file->link, path) == 0 || fail_errno(error, "cannot make %s", path);
     g_autofree char *original =
         file->link ? g_build_filename(stage->folder, file->link, NULL) : NULL;
     const bool made =
@@ -327,6 +329,26 @@ GStrv stage_environment(const Stage *stage)
         g_strconcat(runtime ? runtime : "", runtime ? ":" : "", stage->folder, "/" AGENT_FILE,
                     own ? ":" : NULL, own, NULL);
     return g_environ_setenv(environment, "LD_PRELOAD", preload, true);
+}
+
+static void append_words(GString *script, char *const *words)
+{
+    for (; *words; words++) {
+        g_autofree char *word = g_shell_quote(*words);
+        g_string_append_printf(script, " %s", word);
+    }
+}
+
+bool stage_launcher(const Stage *stage, GError **error)
+{
+    g_auto(GStrv) environment = stage_environment(stage);
+    g_auto(GStrv) arguments = stage_arguments(stage);
+    g_autoptr(GString) script = g_string_new("#!/bin/sh\nexec env -i");
+    append_words(script, environment);
+    append_words(script, arguments);
+    g_string_append(script, " \"$@\"\n");
+    g_autofree char *path = g_build_filename(stage->folder, STAGE_LAUNCHER, NULL);
+    return write_file(path, script->str, script->len, 0755, error);
 }
 
 const Listener *stage_listener(const Stage *stage, const Listener *listener)

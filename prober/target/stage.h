@@ -11,6 +11,7 @@
 /* Names inside the private folder. */
 #define STAGE_PID "nginx.pid"
 #define STAGE_LOG "error.log"
+#define STAGE_LAUNCHER "start-nginx"
 #define STAGE_PROBE_SOCKET "probe.sock"
 
 enum { STAGE_PROBE_KEEPALIVE_MS = 100 };
@@ -40,6 +41,8 @@ bool stage_config(Stage *stage, const Staging *staging, GError **error);
  * caller frees them. */
 GStrv stage_arguments(const Stage *stage);
 GStrv stage_environment(const Stage *stage);
+/* Writes a script that runs nginx with those, and with its own arguments after them. */
+bool stage_launcher(const Stage *stage, GError **error);
 
 /* The listener and the upstreams with the addresses of this run. Use these in a sandbox too, where
  * a unix socket may have moved. They belong to the stage. */

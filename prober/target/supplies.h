@@ -18,7 +18,7 @@
 typedef struct {
     char *name;       /* below the private folder; or, in a ConfigText, the path that nginx opens */
     GBytes *content;  /* NULL for a link, or for a folder */
-    const char *link; /* the name of an earlier file */
+    const char *link; /* the name of an earlier file; or an absolute path, for a symbolic link */
 } PrivateFile;
 
 struct ConfigText {
@@ -27,8 +27,9 @@ struct ConfigText {
     Variables *variables;
     Site *site;
     Edits *edits;
-    GPtrArray *staged; /* of PrivateFile */
-    Section hook;      /* SECTION_MAIN if there is no hook */
+    GHashTable *amended; /* path -> GBytes: the files that --directive has added to */
+    GPtrArray *staged;   /* of PrivateFile */
+    Section hook;        /* SECTION_MAIN if there is no hook */
     bool fragment;
 };
 

@@ -72,6 +72,8 @@ void target_free(Target *target)
 static void preparation_clear(Preparation *preparation)
 {
     program_free(preparation->nginx);
+    program_free(preparation->next);
+    binary_clear(&preparation->next_binary);
     g_free(preparation->usual_folder);
     g_ptr_array_unref(preparation->binds);
     g_ptr_array_unref(preparation->shown);
@@ -120,13 +122,12 @@ static bool open_binaries(Preparation *preparation, GError **error)
     supply_libraries(preparation, preparation->nginx);
     if (!options->upgrade_to)
         return true;
-    g_auto(Binary) binary = {0};
-    g_autoptr(Program) next = binary_open(options->upgrade_to, &binary, error);
-    if (!next)
+    preparation->next = binary_open(options->upgrade_to, &preparation->next_binary, error);
+    if (!preparation->next)
         return false;
     g_free(options->upgrade_to);
-    options->upgrade_to = g_strdup(next->path);
-    supply_libraries(preparation, next);
+    options->upgrade_to = g_strdup(preparation->next->path);
+    supply_libraries(preparation, preparation->next);
     return true;
 }
 
@@ -172,13 +173,10 @@ static bool add_config(Preparation *preparation, const char *path, GBytes *conte
 static bool read_configs(Preparation *preparation, GError **error)
 {
     const Target *target = preparation->target;
-    char *const *directives = target->options->directives;
-    if (!target->embedded && directives && *directives)
-        return fail(error, ERROR_INPUT,
-                    "--directive adds to the embedded config, so it cannot go with -c");
-    g_autoptr(GBytes) content = target->embedded ? embedded_config(preparation, error) : NULL;
-    if ((target->embedded && !content) ||
-        !add_config(preparation, preparation->supplies->conf, content, error))
+    if (!directives_check(target->options->directives, error))
+        return false;
+    g_autoptr(GBytes) content = target->embedded ? embedded_config(preparation) : NULL;
+    if (!add_config(preparation, preparation->supplies->conf, content, error))
         return false;
     for (char **path = target->options->alt_confs; path && *path; path++)
         if (!add_config(preparation, *path, NULL, error))
