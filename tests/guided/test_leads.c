@@ -14,10 +14,12 @@ typedef struct {
     {                                                                                              \
         .kind = OPERANDS_CONSTANT, .numbers = { wanted, seen }                                     \
     }
+/* NOLINTBEGIN(bugprone-macro-parentheses): an array takes only a bare literal. */
 #define TEXTS(how, one, other)                                                                     \
     {                                                                                              \
-        .kind = how, .lengths = {sizeof one - 1, sizeof other - 1}, .texts = { one, other }        \
+        .kind = (how), .lengths = {sizeof(one) - 1, sizeof(other) - 1}, .texts = { one, other }    \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const Case cases[] = {
     {"byte", "request GET /b?key=abc", CONSTANT('Z', 'b'), "request GET /b?key=aZc"},
