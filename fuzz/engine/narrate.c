@@ -97,15 +97,21 @@ void narrate_pause(const Driver *driver, const Step *step)
     else
         progress_say("paused after the last step");
     const Server *server = session_server(driver->session);
+    /* From outside, gdb cannot read the files that the sandbox shows. */
+    g_autofree char *enter =
+        server->inside->isolated
+            ? g_strdup_printf("nsenter -t %d --all --root --wd --preserve-credentials ",
+                              outer_pid(driver, server_member(server, 0)->process.pid))
+            : g_strdup("");
     for (guint index = 0; index < server->members->len; index++) {
         const Process *process = &server_member(server, index)->process;
-        const int outer = outer_pid(driver, process->pid);
-        progress_say("  %-6s pid %d (%d in the log):  gdb -ex 'handle SIG%d nostop noprint' -p %d",
-                     role_name(process->role), outer, process->pid, AGENT_BARRIER_SIGNAL, outer);
-        if (index == 0 && server->inside->isolated)
-            progress_say(
-                "  to enter the sandbox:  nsenter --target %d --all --preserve-credentials", outer);
+        progress_say("  %s, pid %d here and %d in the log:", role_name(process->role),
+                     outer_pid(driver, process->pid), process->pid);
+        progress_say("      %sgdb -ex 'handle SIG%d nostop noprint' -p %d", enter,
+                     AGENT_BARRIER_SIGNAL, process->pid);
     }
+    if (server->inside->isolated)
+        progress_say("  a shell in the sandbox: %ssh", enter);
     progress_say("press Enter to go on");
     for (char typed = 0; typed != '\n' && read(STDIN_FILENO, &typed, 1) == 1;)
         continue;
