@@ -3,7 +3,7 @@
 
 #include "fuzz/report/progress.h"
 #include "model/error.h"
-#include "prober/target/target.h"
+#include "prober/target/stage.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,7 +16,8 @@ enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128
 
 typedef struct {
     GStrv words;
-    bool in_foreground; /* of the terminal on standard input */
+    const Target *target; /* or NULL */
+    bool in_foreground;   /* of the terminal on standard input */
 } Job;
 
 static int shell_status(int wait_status)
@@ -38,11 +39,25 @@ static bool is_interactive_shell(char *const *words)
            (!words[1] || g_str_equal(words[1], "-i"));
 }
 
+static bool stage_target(const Target *target, const SandboxInside *inside)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Stage) stage = stage_open(target, inside, &error);
+    const Staging staging = {.config = target_config(target, NULL)};
+    if (stage && stage_config(stage, &staging, &error) && stage_launcher(stage, &error))
+        progress_say("note: %s/" STAGE_LAUNCHER " starts nginx with its stand-ins", inside->folder);
+    else
+        progress_say("ngxfuzz: %s", error->message);
+    return !error;
+}
+
 /* The command is not pid 1 itself, which would ignore signals and have orphans to reap. */
-static int run_command(const SandboxInside *inside G_GNUC_UNUSED, gpointer data)
+static int run_command(const SandboxInside *inside, gpointer data)
 {
     const Job *job = data;
     char *const *words = job->words;
+    if (job->target && !stage_target(job->target, inside))
+        return EXIT_USAGE;
     /* A shell hands the terminal back to the group that it started in, which needs a name inside.
      */
     if (job->in_foreground && is_interactive_shell(words) && setpgid(0, 0) == 0)
@@ -85,7 +100,7 @@ static void say_each(const char *label, const GPtrArray *lines)
         progress_say("%s: %s", label, (const char *)lines->pdata[i]);
 }
 
-static ExitStatus run_in(SandboxPlan *plan, GStrv words, GError **error)
+static ExitStatus run_in(SandboxPlan *plan, const Target *target, GStrv words, GError **error)
 {
     say_each("note", sandbox_plan_notes(plan));
     sandbox_plan_keep_terminal(plan);
@@ -94,7 +109,7 @@ static ExitStatus run_in(SandboxPlan *plan, GStrv words, GError **error)
     g_autoptr(Sandbox) sandbox = sandbox_open(plan, error);
     if (!sandbox)
         return EXIT_USAGE;
-    Job job = {words, .in_foreground = tcgetpgrp(STDIN_FILENO) == getpgrp()};
+    Job job = {words, target, .in_foreground = tcgetpgrp(STDIN_FILENO) == getpgrp()};
     leave_keys_to_command();
     int status = 0;
     bool ran = sandbox_run(sandbox, run_command, &job, -1, &status, error);
@@ -114,11 +129,11 @@ ExitStatus command_sandbox(const Options *options, GError **error)
         return EXIT_USAGE;
     if (!options->target_given) {
         g_autoptr(SandboxPlan) plan = sandbox_plan_new(&options->target->rules, error);
-        return plan ? run_in(plan, options->paths, error) : EXIT_USAGE;
+        return plan ? run_in(plan, NULL, options->paths, error) : EXIT_USAGE;
     }
     g_autoptr(Target) target = target_prepare(options->target, error);
     if (!target)
         return EXIT_USAGE;
     say_each("stand-in", target->stand_ins);
-    return run_in(target->plan, options->paths, error);
+    return run_in(target->plan, target, options->paths, error);
 }
