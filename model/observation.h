@@ -49,6 +49,7 @@ typedef struct {
     Process process; /* as last seen */
     int status;      /* from waitpid */
     bool started;    /* it got as far as waiting for work */
+    bool mid_read;   /* it left just after a read from an upstream filled its buffers */
     Stack stack;
 } Death;
 
@@ -71,6 +72,7 @@ typedef struct {
     char level[8]; /* "crit", "alert" or "emerg" */
     int pid;
     char text[MESSAGE_SIZE]; /* after the time, level, pid and connection number */
+    bool mid_read;           /* as in the Death of the process that wrote it */
 } LogLine;
 
 /* One exchange, and what befell it while it was open. */
@@ -89,6 +91,7 @@ typedef struct {
     bool disturbed;    /* the sequence aborted it, half-closed it, wrote to it or starved it */
     bool timed_out;    /* it stood still for longer than one of the config's timeouts */
     bool cut_by_right; /* worker_shutdown_timeout ran out, or its reuseport socket was closed */
+    bool deserted;     /* a worker left in mid-read meanwhile, which drain reports */
     bool unsettled;    /* earlier faults, kills or traffic may have changed what it rightly gets */
     bool kept_by_old;  /* after its reply, a draining worker still had the connection open */
     bool upload_intact;

@@ -26,6 +26,11 @@ Verdict judge_drain_line(const Expected *expected, const LogLine *line)
     (void)expected;
     if (!g_str_has_prefix(line->text, "open socket #"))
         return verdict_none();
+    if (line->mid_read)
+        return verdict_fail("open-socket", "full-upstream-read",
+                            "a worker exited in the middle of an upstream's reply, after a read "
+                            "that filled its buffers: %s",
+                            line->text);
     return verdict_fail("open-socket", "worker", "a worker exited with a connection still open: %s",
                         line->text);
 }

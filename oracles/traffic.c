@@ -34,6 +34,7 @@ bool exchange_is_excused(const Exchange *exchange)
 {
     const Ending ending = exchange->reply.ending;
     if (exchange->killed || exchange->disturbed || exchange->timed_out || exchange->cut_by_right ||
+        (exchange->deserted && ending != ENDING_COMPLETE) ||
         exchange->upstream.fault != FAULT_NONE || exchange->request->malformed != MALFORMED_NONE)
         return true;
     if (!exchange->graceful)

@@ -73,6 +73,9 @@ void heap_publish(AgentSlot *slot);
 /* mappings.c */
 int64_t mapped_bytes(void);
 
+/* reads.c */
+void reads_forget(int descriptor);
+
 /* stack.c */
 void locate(uintptr_t address, AgentFrame *frame);
 void record_stack(AgentStack *stack);

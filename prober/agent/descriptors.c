@@ -148,6 +148,7 @@ EXPORTED int close(int descriptor)
 {
     if (is_watched(descriptor))
         own_slot->descriptor_sites[descriptor] = 0;
+    reads_forget(descriptor);
     return NEXT(close)(descriptor);
 }
 

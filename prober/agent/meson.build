@@ -11,6 +11,7 @@ agent_sources = files(
   'locale.c',
   'mappings.c',
   'processes.c',
+  'reads.c',
   'sanitizers.c',
   'stack.c',
   'start.c',

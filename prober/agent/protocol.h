@@ -97,6 +97,7 @@ typedef struct {
     _Atomic uint32_t stacks;   /* how many times `stack` was written */
     int64_t forked_at;         /* real monotonic microseconds */
     int64_t died_at;
+    bool left_mid_read; /* it exited just after a read from an upstream filled its buffers */
     AgentSnapshot snapshot;
     AgentStack stack; /* at a fault, or at AGENT_STACK_SIGNAL */
     AgentRole role_at_stack;
@@ -148,6 +149,7 @@ typedef struct {
     _Atomic uint32_t news;      /* a futex; moves with every answer, fork and death */
     _Atomic uint32_t changes;   /* moves with every fork and death */
     _Atomic int32_t parked_pid; /* the master that waits for a release, or 0 */
+    _Atomic uint32_t exits_mid_read;
     _Atomic bool attached;
     _Atomic bool has_threads;
     _Atomic bool out_of_slots;

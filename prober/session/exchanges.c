@@ -52,6 +52,7 @@ Flight *flight_open(Session *session, const Listener *listener, const Request *r
     flight->listener = listener;
     flight->number = ++session->flights;
     flight->opened_at = server_now(session->server);
+    flight->exits_mid_read = session->server->board->exits_mid_read;
     flight->retired_at = session->unsettled ? flight->opened_at : -1;
     flight->shutdown_ms =
         target_config(session->target, session->before->master.conf)->shutdown_timeout_ms;
@@ -106,6 +107,7 @@ static void note_excuses(const Session *session, const Flight *flight)
         exchange->phase != PHASE_NONE && now - flight->opened_at >= config->shortest_timeout_ms;
     if (flight->retired_at >= 0 && flight->shutdown_ms > 0)
         exchange->cut_by_right |= now - flight->retired_at >= flight->shutdown_ms;
+    exchange->deserted = session->server->board->exits_mid_read != flight->exits_mid_read;
     /* In the later phases nginx had already decided what to answer. */
     exchange->unsettled |=
         session->disturbed && (exchange->phase < PHASE_UPLOAD || exchange->phase == PHASE_IDLE);

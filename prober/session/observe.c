@@ -107,6 +107,17 @@ static bool list_zones(Session *session)
     return sound;
 }
 
+static void mark_lines(const GArray *deaths, GArray *lines)
+{
+    for (guint index = 0; index < deaths->len; index++) {
+        const Death *death = &g_array_index(deaths, Death, index);
+        for (guint number = 0; death->mid_read && number < lines->len; number++) {
+            LogLine *line = &g_array_index(lines, LogLine, number);
+            line->mid_read |= line->pid == death->process.pid;
+        }
+    }
+}
+
 void observation_finish(Session *session)
 {
     Server *server = session->server;
@@ -120,6 +131,7 @@ void observation_finish(Session *session)
     g_array_append_vals(seen->deaths, server->deaths->data, server->deaths->len);
     g_array_set_size(server->deaths, 0);
     logs_read(server->logs, seen->log, seen->sanitized);
+    mark_lines(seen->deaths, seen->log);
     for (guint index = 0; index < seen->exchanges->len; index++) {
         Exchange *exchange = g_ptr_array_index(seen->exchanges, index);
         g_strlcpy(exchange->remark, logs_remark(server->logs), sizeof exchange->remark);

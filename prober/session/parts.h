@@ -10,10 +10,11 @@ typedef struct {
     Exchange *exchange;
     Client *client;
     const Listener *listener;
-    int number;         /* for the timeline */
-    gint64 opened_at;   /* nginx's milliseconds */
-    gint64 retired_at;  /* when its worker was first told to drain, or -1 */
-    gint64 shutdown_ms; /* that worker's worker_shutdown_timeout */
+    int number;             /* for the timeline */
+    guint32 exits_mid_read; /* the board's count when it was opened */
+    gint64 opened_at;       /* nginx's milliseconds */
+    gint64 retired_at;      /* when its worker was first told to drain, or -1 */
+    gint64 shutdown_ms;     /* that worker's worker_shutdown_timeout */
 } Flight;
 
 /* Points and failed allocations. Flights are numbered in order, so those up to a number that land

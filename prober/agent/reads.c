@@ -1,0 +1,61 @@
+/* Notes a worker that exits just after a read from an upstream filled its buffers.
+ *
+ * If that read also emptied the socket, nginx before 1.23.1 sets no timer, so an old worker leaves
+ * in the middle of the reply. Only this tells that defect from a module that loses a connection. */
+#include "prober/agent/agent.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+typedef enum { SOCKET_OTHER, SOCKET_OUTGOING, SOCKET_BRIMFUL } SocketState;
+
+static uint8_t states[AGENT_DESCRIPTORS];
+
+static bool is_tracked(int descriptor)
+{
+    return descriptor >= 0 && descriptor < AGENT_DESCRIPTORS;
+}
+
+void reads_forget(int descriptor)
+{
+    if (is_tracked(descriptor))
+        states[descriptor] = SOCKET_OTHER;
+}
+
+static ssize_t note_read(int descriptor, ssize_t length, size_t room)
+{
+    if (is_tracked(descriptor) && states[descriptor] != SOCKET_OTHER)
+        states[descriptor] = length == (ssize_t)room ? SOCKET_BRIMFUL : SOCKET_OUTGOING;
+    return length;
+}
+
+EXPORTED int connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    if (is_tracked(descriptor))
+        states[descriptor] = SOCKET_OUTGOING;
+    return NEXT(connect)(descriptor, address, size);
+}
+
+EXPORTED ssize_t recv(int descriptor, void *buffer, size_t room, int flags)
+{
+    return note_read(descriptor, NEXT(recv)(descriptor, buffer, room, flags), room);
+}
+
+EXPORTED ssize_t readv(int descriptor, const struct iovec *buffers, int count)
+{
+    const ssize_t length = NEXT(readv)(descriptor, buffers, count);
+    size_t room = 0;
+    for (int index = 0; length >= 0 && index < count; index++)
+        room += buffers[index].iov_len;
+    return note_read(descriptor, length, room);
+}
+
+/* This runs before the kernel closes the client's connection, so the fuzzer knows in time. */
+__attribute__((destructor)) static void note_exit(void)
+{
+    if (!own_slot || !&ngx_exiting || !ngx_exiting)
+        return;
+    own_slot->left_mid_read = memchr(states, SOCKET_BRIMFUL, sizeof states) != NULL;
+    board->exits_mid_read += own_slot->left_mid_read;
+}
