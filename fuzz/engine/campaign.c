@@ -157,6 +157,8 @@ Campaign *campaign_new(const Options *options, const TargetOptions *target, Summ
     const guint jobs = campaign->rig ? affordable_jobs(campaign, error) : 0;
     if (jobs == 0 || !rig_calibrate(campaign->rig, error))
         return NULL;
+    campaign->rig->searches =
+        g_str_equal(options->command, "run") || g_str_equal(options->command, "fuzz");
     campaign->pool = pool_new(campaign->rig, jobs, error);
     if (!campaign->pool)
         return NULL;

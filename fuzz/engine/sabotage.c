@@ -62,7 +62,10 @@ void sabotage_begin(Driver *driver, const Step *step)
     /* The count goes on through the repetitions of one step. */
     const bool due = starvation->waiting || (starvation->counting && driver->turn > 0);
     starvation->waiting = false;
-    starvation->counting = due && session_starve(driver->session, step, starvation->fatal);
+    const Rig *rig = driver->rig;
+    const Origin farthest = rig->searches ? catalog_farthest(rig->catalog) : ORIGIN_LIBRARY;
+    starvation->counting = due && session_starve(driver->session, step, starvation->fatal,
+                                                 catalog_files(rig->catalog), farthest);
     session_expose(driver->session, step, land, driver);
 }
 
@@ -86,6 +89,8 @@ void sabotage_end(Driver *driver, const Step *step, const State *before)
         return;
     }
     starvation->counting = false;
+    if (!session_starved(driver->session))
+        return;
     driver->expected.starved = true;
     if (step->kind == STEP_HUP && was_rejected(driver)) {
         driver->state.master = before->master;

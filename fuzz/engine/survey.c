@@ -5,8 +5,6 @@
 #include "model/draw.h"
 #include "prober/session/sabotage.h"
 
-#include <string.h>
-
 enum {
     ROUTE_LIMIT = 24,
     AFTERMATH_ROUTES = 3,
@@ -17,11 +15,8 @@ enum {
     SURVEY_US = 4 * G_USEC_PER_SEC,
 };
 
-typedef enum { SITE_IN_MODULE, SITE_BELOW_MODULE, SITE_ELSEWHERE } SiteRank;
-
 typedef struct {
-    guint64 hash; /* of its stack, the same on every server */
-    SiteRank rank;
+    AgentAllocation asked;
     guint probe;
     guint allocation;
     bool warm; /* it was reached when the probe was made again */
@@ -165,42 +160,12 @@ static void walk_points(GQueue *walk, Survey *survey, Runner *runner)
 
 /* ---- Allocations ---- */
 
-static bool is_module(const Target *target, const char *path)
-{
-    g_autofree char *name = g_path_get_basename(path);
-    for (guint index = 0; index < target->modules->len; index++) {
-        g_autofree char *module = g_path_get_basename(g_ptr_array_index(target->modules, index));
-        if (g_str_equal(name, module))
-            return true;
-    }
-    return false;
-}
-
-/* The innermost frames are the agent's own. */
-static AllocationSite describe_site(const Target *target, const Board *board, guint number)
-{
-    const AgentStack *stack = &board->sites[number % AGENT_SITES].stack;
-    AllocationSite site = {.rank = SITE_ELSEWHERE};
-    bool direct = true;
-    for (guint index = 0; index < MIN(stack->depth, AGENT_FRAMES); index++) {
-        const AgentFrame *frame = &stack->frames[index];
-        if (frame->object == stack->frames[0].object)
-            continue;
-        site.hash = hash_mix(site.hash, frame->offset);
-        if (site.rank == SITE_ELSEWHERE &&
-            is_module(target, board->objects[frame->object % AGENT_OBJECTS].path))
-            site.rank = direct ? SITE_IN_MODULE : SITE_BELOW_MODULE;
-        direct = false;
-    }
-    return site;
-}
-
 /* A failure can be repeated only at a site that a warm server reaches, so that one is kept. */
 static void note_site(Results *results, const AllocationSite *site)
 {
     for (guint index = 0; index < results->site_count; index++) {
         AllocationSite *known = &results->sites[index];
-        if (known->hash != site->hash)
+        if (known->asked.hash != site->asked.hash)
             continue;
         if (site->warm && !known->warm)
             *known = *site;
@@ -213,20 +178,15 @@ static void note_site(Results *results, const AllocationSite *site)
 static void find_sites(Driver *driver)
 {
     const Survey *survey = (const Survey *)driver->assignment;
-    const Target *target = survey->rig->target;
-    const Board *board = session_server(driver->session)->board;
+    const AgentAllocation *listed = session_server(driver->session)->board->starving.listed;
     for (guint turn = 0; turn < 2; turn++) {
         driver->starvation = (Starvation){.waiting = true};
         if (!driver_step(driver, sequence_step(survey->probes, survey->probe), 1))
             return;
         const guint count = MIN(session_allocations(driver->session), AGENT_ALLOCATIONS - 1);
         for (guint allocation = 1; allocation <= count; allocation++) {
-            AllocationSite site = describe_site(target, board, board->starving.sites[allocation]);
-            site.probe = survey->probe;
-            site.allocation = allocation;
-            site.warm = turn > 0;
-            /* With no dynamic module, whatever is under test is linked into nginx. */
-            if (site.hash && (site.rank != SITE_ELSEWHERE || target->modules->len == 0))
+            const AllocationSite site = {listed[allocation], survey->probe, allocation, turn > 0};
+            if (site.asked.origin <= catalog_farthest(survey->rig->catalog))
                 note_site(survey->results, &site);
         }
     }
@@ -257,9 +217,9 @@ static void walk_sites(GQueue *walk, Survey *survey, Runner *runner)
            g_get_monotonic_time() < survey->deadline;
          survey->probe++)
         runner_run(runner, RUN_MAIN, &survey->assignment);
-    for (SiteRank rank = SITE_IN_MODULE; rank <= SITE_ELSEWHERE; rank++) {
+    for (Origin origin = ORIGIN_MODULE; origin <= ORIGIN_LIBRARY; origin++) {
         for (guint index = 0; index < results->site_count; index++) {
-            if (results->sites[index].rank == rank)
+            if (results->sites[index].asked.origin == origin)
                 g_queue_push_tail(walk, strike_site(survey, &results->sites[index]));
         }
     }

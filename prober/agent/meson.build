@@ -10,6 +10,7 @@ agent_sources = files(
   'heap.c',
   'locale.c',
   'mappings.c',
+  'origins.c',
   'processes.c',
   'reads.c',
   'sanitizers.c',

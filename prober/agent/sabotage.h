@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { AGENT_TRAPS = 8192, AGENT_PASSES = 16384, AGENT_ALLOCATIONS = 1 << 16 };
+enum { AGENT_TRAPS = 8192, AGENT_PASSES = 16384, AGENT_ALLOCATIONS = 1 << 16, AGENT_FILES = 128 };
 
 typedef enum {
     TRAP_OFF,
@@ -65,12 +65,35 @@ typedef struct {
     TrapPass passes[AGENT_PASSES];
 } AgentTraps;
 
+/* Who asked for an allocation, from the nearest to the code under test. */
+typedef enum {
+    ORIGIN_MODULE,       /* a module that is not nginx's own */
+    ORIGIN_BELOW_MODULE, /* something that such a module called */
+    ORIGIN_NGINX,
+    ORIGIN_LIBRARY,
+} Origin;
+
+typedef struct {
+    uint32_t hash; /* of its stack, the same on every server */
+    Origin origin;
+} AgentAllocation;
+
+/* The files of a target by object_print(): the modules that are not nginx's own, then the rest. */
+typedef struct {
+    uint32_t modules;
+    uint32_t count;
+    uint64_t prints[AGENT_FILES];
+} AgentFiles;
+
 typedef struct {
     _Atomic bool wanted; /* from the next epoch on, processes look here at every allocation */
     _Atomic Who who;     /* whose allocations are counted now; 0 for nobody's */
     _Atomic uint32_t counted;
-    uint32_t fatal; /* the one to fail, from 1; with 0, `sites` is filled in instead */
-    uint16_t sites[AGENT_ALLOCATIONS];
+    _Atomic bool struck;
+    uint32_t fatal;  /* the one to fail, from 1; with 0, `listed` is filled in instead */
+    Origin farthest; /* one from further away is spared */
+    AgentFiles files;
+    AgentAllocation listed[AGENT_ALLOCATIONS];
 } AgentStarving;
 
 /* Tells one build from another by its program headers and its notes, which hold the build id. Feed

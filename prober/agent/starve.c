@@ -1,9 +1,9 @@
 /* Fails one allocation. libc's come through heap.c. nginx's own allocators cannot be preloaded, as
  * the executable's symbols win, so each module's table of imports is pointed at a stand-in. */
 #include "prober/agent/agent.h"
+#include "prober/agent/origins.h"
 
 #include <errno.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,9 +17,11 @@ bool starve_now(void)
         return false;
     const uint32_t number = ++orders->counted;
     if (orders->fatal == 0 && number < AGENT_ALLOCATIONS)
-        orders->sites[number] = current_site(SITE_HEAP, 0);
-    if (number != orders->fatal)
+        orders->listed[number] = origin_of_caller();
+    if (number != orders->fatal ||
+        (orders->farthest != ORIGIN_LIBRARY && origin_of_caller().origin > orders->farthest))
         return false;
+    orders->struck = true;
     errno = ENOMEM;
     return true;
 }
@@ -161,7 +163,10 @@ void starve_follow(void)
         return;
     starving = true;
     dl_iterate_phdr(count_loads, &loads);
-    if (loads != loads_seen && sizeof(uintptr_t) == sizeof(uint64_t))
+    if (loads == loads_seen)
+        return;
+    origins_locate(&board->starving.files);
+    if (sizeof(uintptr_t) == sizeof(uint64_t))
         dl_iterate_phdr(redirect_object, NULL);
     loads_seen = loads;
 }

@@ -1,9 +1,9 @@
 /* Keeps the process's breakpoints in step with the board's traps, and acts on those it reaches. */
 #include "prober/agent/agent.h"
 #include "prober/agent/breakpoints.h"
+#include "prober/agent/origins.h"
 
 #include <errno.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -156,22 +156,10 @@ void traps_note_signal(int number)
     errno = cause;
 }
 
-static uint64_t print_of(const struct dl_phdr_info *object)
-{
-    const ElfW(Phdr) *headers = object->dlpi_phdr;
-    uint64_t print = object_print(0, headers, object->dlpi_phnum * sizeof *headers);
-    for (int index = 0; index < object->dlpi_phnum; index++) {
-        if (headers[index].p_type == PT_NOTE)
-            print = object_print(print, (const void *)(object->dlpi_addr + headers[index].p_vaddr),
-                                 headers[index].p_filesz);
-    }
-    return print;
-}
-
 static int plant_in_object(struct dl_phdr_info *object, size_t size, void *wanted)
 {
     (void)size;
-    const uint64_t print = print_of(object);
+    const uint64_t print = loaded_print(object);
     for (uint32_t index = 0; index < followed_count; index++) {
         const AgentTrap *trap = &board->traps.list[index];
         if (trap->action == TRAP_OFF || trap->signal || trap->place.object != print ||

@@ -10,8 +10,10 @@ enum { NEAREST_COUNT = 3, OFFERED_LIMIT = 2048 };
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
 
 struct Catalog {
-    GPtrArray *files; /* of CodeFile: the modules, then the binaries */
+    GPtrArray *files; /* of CodeFile: the modules that are not nginx's own, then the rest */
     guint module_count;
+    AgentFiles listed;
+    bool links_modules; /* the binary has modules built in that are not nginx's own */
 };
 
 static void add_file(Catalog *catalog, const char *path)
@@ -25,16 +27,59 @@ static void add_file(Catalog *catalog, const char *path)
         g_ptr_array_add(catalog->files, file);
 }
 
+static bool is_stock(const char *path)
+{
+    static const char *const names[] = {"ngx_stream_module.so",
+                                        "ngx_stream_geoip_module.so",
+                                        "ngx_mail_module.so",
+                                        "ngx_http_geoip_module.so",
+                                        "ngx_http_image_filter_module.so",
+                                        "ngx_http_perl_module.so",
+                                        "ngx_http_xslt_filter_module.so",
+                                        NULL};
+    g_autofree char *name = g_path_get_basename(path);
+    return g_strv_contains(names, name);
+}
+
+static void add_modules(Catalog *catalog, const GPtrArray *paths, bool stock)
+{
+    for (guint index = 0; index < paths->len; index++) {
+        if (is_stock(g_ptr_array_index(paths, index)) == stock)
+            add_file(catalog, g_ptr_array_index(paths, index));
+    }
+}
+
 Catalog *catalog_new(const Target *target)
 {
     Catalog *catalog = g_new0(Catalog, 1);
     catalog->files = g_ptr_array_new_with_free_func((GDestroyNotify)code_file_free);
-    for (guint index = 0; index < target->modules->len; index++)
-        add_file(catalog, g_ptr_array_index(target->modules, index));
+    add_modules(catalog, target->modules, false);
     catalog->module_count = catalog->files->len;
     add_file(catalog, target->binary.path);
     add_file(catalog, target->options->upgrade_to);
+    add_modules(catalog, target->modules, true);
+
+    const char *configured = target->binary.configure_arguments;
+    catalog->links_modules = configured && strstr(configured, "--add-module=");
+    AgentFiles *listed = &catalog->listed;
+    listed->count = MIN(catalog->files->len, AGENT_FILES);
+    listed->modules = MIN(catalog->module_count, listed->count);
+    for (guint index = 0; index < listed->count; index++)
+        listed->prints[index] = ((const CodeFile *)catalog->files->pdata[index])->print;
     return catalog;
+}
+
+const AgentFiles *catalog_files(const Catalog *catalog)
+{
+    return &catalog->listed;
+}
+
+Origin catalog_farthest(const Catalog *catalog)
+{
+    if (catalog->files->len == 0)
+        return ORIGIN_LIBRARY;
+    return catalog->module_count > 0 && !catalog->links_modules ? ORIGIN_BELOW_MODULE
+                                                                : ORIGIN_NGINX;
 }
 
 void catalog_free(Catalog *catalog)

@@ -13,6 +13,10 @@ Catalog *catalog_new(const Target *target);
 void catalog_free(Catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
+const AgentFiles *catalog_files(const Catalog *catalog);
+/* The farthest allocations that a search should fail: those of the code under test. */
+Origin catalog_farthest(const Catalog *catalog);
+
 /* Returns a TrapPlace for each function of that name. An unknown name gets the nearest ones. */
 GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **error);
 

@@ -10,7 +10,8 @@ static const Who allocators[STEP_KIND_COUNT] = {
     [STEP_WAIT] = WORKERS,    [STEP_KILL] = WORKERS,      [STEP_HUP] = WHO_MASTER,
 };
 
-bool session_starve(Session *session, const Step *step, guint fatal)
+bool session_starve(Session *session, const Step *step, guint fatal, const AgentFiles *files,
+                    Origin farthest)
 {
     AgentStarving *orders = &session->server->board->starving;
     if (!allocators[step->kind] || step->nowait)
@@ -18,11 +19,14 @@ bool session_starve(Session *session, const Step *step, guint fatal)
     /* A twin run may allocate otherwise, so from here on replies are not comparable. */
     session->disturbed = session->fault_armed = true;
     if (!orders->wanted) {
+        orders->files = *files;
         orders->wanted = true;
         server_settle(session->server, SCOPE_ALL);
     }
     orders->fatal = fatal;
+    orders->farthest = farthest;
     orders->counted = 0;
+    orders->struck = false;
     orders->who = allocators[step->kind];
     return true;
 }
@@ -32,10 +36,15 @@ guint session_allocations(const Session *session)
     return session->server->board->starving.counted;
 }
 
+bool session_starved(const Session *session)
+{
+    return session->server->board->starving.struck;
+}
+
 bool starving_struck(const Session *session)
 {
     const AgentStarving *orders = &session->server->board->starving;
-    return orders->who && orders->fatal && orders->counted >= orders->fatal;
+    return orders->who && orders->struck;
 }
 
 void starving_stop(Session *session)

@@ -17,8 +17,11 @@ bool session_set_traps(Session *session, const GArray *traps, GError **error);
 void session_expose(Session *session, const Step *step, Landing landing, gpointer data);
 void session_shield(Session *session);
 
-/* Fails the allocation with this number, counted from now until session_shield(). With 0, the board
- * lists each one's site instead. Returns false if the step is of no kind that can be starved. */
-bool session_starve(Session *session, const Step *step, guint fatal);
+/* Fails the allocation with this number, counted from now until session_shield(), unless it comes
+ * from further away than `farthest`. With 0, the board lists them all instead. Returns false if the
+ * step is of no kind that can be starved. */
+bool session_starve(Session *session, const Step *step, guint fatal, const AgentFiles *files,
+                    Origin farthest);
+bool session_starved(const Session *session);
 /* How many were counted. */
 guint session_allocations(const Session *session);

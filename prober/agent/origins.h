@@ -1,0 +1,12 @@
+/* Tells whose code a process has loaded, and whose an allocation is. */
+#pragma once
+
+#include "prober/agent/sabotage.h"
+
+#include <link.h>
+
+uint64_t loaded_print(const struct dl_phdr_info *object);
+/* Call when objects have been loaded. */
+void origins_locate(const AgentFiles *files);
+/* Unwinds the caller's stack. */
+AgentAllocation origin_of_caller(void);
