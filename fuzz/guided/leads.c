@@ -5,7 +5,13 @@
 
 #include <string.h>
 
-enum { LEAD_LIMIT = 4, DYE_LENGTH = 12, LENGTH_LIMIT = 8192, LARGEST_BODY = 1 << 20 };
+enum {
+    LEAD_LIMIT = 6,
+    PLACE_LIMIT = 3,
+    DYE_LENGTH = 12,
+    LENGTH_LIMIT = 8192,
+    LARGEST_BODY = 1 << 20
+};
 
 typedef struct {
     const GArray *fields;
@@ -62,8 +68,13 @@ static void trace_text(Tracing *tracing, const char *seen, gsize seen_length, co
             const bool begins =
                 (found || MIN(field->length, seen_length) > 2) &&
                 g_ascii_strncasecmp(field->text, seen, MIN(field->length, seen_length)) == 0;
-            if (found)
-                rewrite(tracing, field, (gsize)(found - field->text), seen_length, wanted, length);
+            /* The first place may be in a part that has been put right already. */
+            const char *end = field->text + field->length;
+            const char *place = found;
+            for (int count = 0; place && count < PLACE_LIMIT; count++) {
+                rewrite(tracing, field, (gsize)(place - field->text), seen_length, wanted, length);
+                place = memmem(place + 1, (gsize)(end - place - 1), seen, seen_length);
+            }
             if (begins && length > 1 && (!found || field->length != seen_length))
                 rewrite(tracing, field, 0, field->length, wanted, length);
         }

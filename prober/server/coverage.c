@@ -10,6 +10,8 @@
  * the room to comparisons that few inputs reach. */
 enum { HEARINGS = 40 };
 
+G_STATIC_ASSERT(COVERAGE_SITES == G_MAXUINT16 + 1); /* so any site in a record is one */
+
 void harvest_clear(Harvest *harvest)
 {
     memset(harvest, 0, offsetof(Harvest, operands));
@@ -61,7 +63,7 @@ static void reap_part(const PartCoverage *coverage, CodePart part, Harvest *harv
     bool counted[COVERAGE_SITES] = {0};
     for (guint index = 0; index < MIN(reported, COVERAGE_OPERANDS); index++) {
         const Operands record = coverage->operands[index];
-        if (record.kind == OPERANDS_NONE || record.site >= COVERAGE_SITES ||
+        if (record.kind == OPERANDS_NONE ||
             MAX(record.lengths[0], record.lengths[1]) > OPERAND_SIZE)
             continue;
         harvest->operands[part][harvest->operand_count[part]++] = record;

@@ -23,6 +23,7 @@ typedef struct {
 
 static const Case cases[] = {
     {"byte", "request GET /b?key=abc", CONSTANT('Z', 'b'), "request GET /b?key=aZc"},
+    {"repeated-byte", "request GET /?k=qZq", CONSTANT('7', 'q'), "request GET /?k=qZ7"},
     {"word", "request GET /?k=wxyz", CONSTANT(0x64636261, 0x7a797877), "request GET /?k=abcd"},
     {"method", "request GET /a\nhup", CONSTANT(0x20, 0x02), "request DELETE /a"},
     {"number", "request GET /?n=1234", CONSTANT(70000, 1234), "request GET /?n=70000"},
