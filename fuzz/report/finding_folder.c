@@ -223,10 +223,11 @@ static bool write_folder(const char *out, const Finding *finding, GError **error
 
 /* Sets `finding->folder`, and returns what is saved there already. If another signature has the
  * name, the name grows. */
-static Finding *claim_folder(const char *out, Finding *finding)
+static Finding *claim_folder(const char *out, Finding *finding, const char *salt)
 {
     g_autofree char *signature = escape_invalid(finding->failure.signature);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, signature, -1);
+    g_autofree char *salted = g_strconcat(signature, salt, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, salted, -1);
     for (int length = SHORTEST_HASH;; length++) {
         g_free(finding->folder);
         finding->folder =
@@ -239,7 +240,14 @@ static Finding *claim_folder(const char *out, Finding *finding)
 
 bool finding_store(const char *out, Finding *finding, GError **error)
 {
-    g_autoptr(Finding) saved = claim_folder(out, finding);
+    g_autoptr(Finding) saved = claim_folder(out, finding, NULL);
+    /* Simpler steps for another target are no way to repeat this finding. */
+    if (saved && saved->target_file && finding->target_file &&
+        !g_str_equal(saved->target_file, finding->target_file) &&
+        sequence_compare(saved->shrunk, finding->shrunk) < 0) {
+        finding_free(saved);
+        saved = claim_folder(out, finding, finding->target_file);
+    }
     Finding record = *finding;
     const bool same_steps = saved && sequence_compare(saved->shrunk, finding->shrunk) == 0;
     /* With the same steps, the latest target is the one that the user still has. */

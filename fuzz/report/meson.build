@@ -17,6 +17,7 @@ fuzz_sources += files(
   'repro/config_copy.c',
   'repro/request.c',
   'repro/script.c',
+  'repro/stand_ins.c',
   'results.c',
   'summary.c',
   'summary_json.c',

@@ -6,13 +6,16 @@
 
 #define NCHAN "/usr/lib/nginx/modules/ngx_nchan_module.so"
 
-/* Writes repro.sh for the steps on this config, and says whether there is one. */
+/* Writes repro.sh for the steps on this config (NULL: the embedded one), and says whether there is
+ * one. */
 static bool write_script(const char *config, const char *steps, bool leak)
 {
-    write_file("nginx.conf", config);
     g_autoptr(TargetOptions) options = target_options_new();
-    options->conf = g_canonicalize_filename("nginx.conf", NULL);
-    options->prefix = g_get_current_dir();
+    if (config) {
+        write_file("nginx.conf", config);
+        options->conf = g_canonicalize_filename("nginx.conf", NULL);
+        options->prefix = g_get_current_dir();
+    }
     g_autoptr(GError) error = NULL;
     g_autoptr(Target) target = target_prepare(options, &error);
     g_assert_no_error(error);
@@ -79,7 +82,7 @@ static char *make_site(void)
         "server { listen 127.0.0.1:8080; listen unix:HERE/site.sock; access_log\n 'HERE/a.log';\n"
         "  location / { if ($http_x = \"'`touch pwned`\") { return 202; } root html; }\n"
         "  location /text { return 200 \"; pid x; \033[2J\"; } location /app { proxy_pass "
-        "http://127.0.0.1:9000; } }\n");
+        "http://127.0.0.1:9000; }\n  location /php { fastcgi_pass 127.0.0.1:9001; } }\n");
     GString *config = g_string_new("daemon off; pid HERE/nginx.pid; error_log HERE/error.log;\n"
                                    "worker_processes 2; events {} # it's a comment\n"
                                    "http { proxy_cache_path HERE/cache keys_zone=cache:1m;\n"
@@ -114,6 +117,30 @@ static void test_every_step(void)
     g_assert_cmpstr(lint.out, ==, "");
 }
 
+static void test_stand_ins(void)
+{
+    static const char fragment[] =
+        "server { listen 443 ssl; ssl_certificate /missing/c; ssl_certificate_key /missing/k;\n"
+        " root /missing; location /named { proxy_pass http://app.test:81; }\n"
+        " location /socket { proxy_pass http://unix:/run/app.sock:/; } }\n";
+    if (!can_run() || !have_program("shellcheck"))
+        return;
+    g_assert_true(write_script(
+        fragment, "request GET /4096.txt\nrequest POST /named body=9\nrequest GET /socket\n",
+        false));
+    g_autofree char *own = run_script();
+    assert_contains(own, "200\n200\n200\n--- severe lines in the error log: 0\n");
+    g_auto(Ran) lint = shell("shellcheck repro.sh; grep unix:/ repro.sh");
+    g_assert_cmpstr(lint.out, ==, "");
+
+    g_assert_true(write_script(NULL,
+                               "request GET / listen=443\nhup\nrequest GET /proxy/\n"
+                               "request GET /8193.txt listen=unix:/run/site.sock\n",
+                               false));
+    g_autofree char *embedded = run_script();
+    assert_contains(embedded, "200\n200\n200\n--- severe lines in the error log: 0\n");
+}
+
 static void test_leak(void)
 {
     if (!can_run() || !have_program("shellcheck"))
@@ -128,7 +155,7 @@ static void test_leak(void)
 
 static void test_steps_that_need_more(void)
 {
-    static const char *const steps[] = {"clock +5\n", "kill at=ngx_palloc\n", "request GET /app\n"};
+    static const char *const steps[] = {"clock +5\n", "kill at=ngx_palloc\n", "request GET /php\n"};
     if (!can_run())
         return;
     g_autofree char *config = make_site();
@@ -143,6 +170,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     add_test("/repro/nchan-crash", test_nchan_crash);
     add_test("/repro/every-step", test_every_step);
+    add_test("/repro/stand-ins", test_stand_ins);
     add_test("/repro/leak", test_leak);
     add_test("/repro/steps-that-need-more", test_steps_that_need_more);
     return g_test_run();

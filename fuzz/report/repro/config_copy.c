@@ -2,7 +2,8 @@
  * as the user wrote it, since people will read it. */
 #include "fuzz/report/repro/config_copy.h"
 
-#include "prober/host/files.h"
+#include "fuzz/report/repro/stand_ins.h"
+#include "prober/target/supplies.h"
 
 #include <glob.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static const char worth_showing[] = "^(listen|load_module|dav_methods|\\w+_store
 
 typedef struct {
     const Target *target;
+    const ConfigText *text;
     GRegex *statement;
     char *folder; /* of the main file, where relative includes start */
     guint depth;
@@ -48,16 +50,31 @@ char *config_copy_path(const char *path)
 }
 
 /* Left to their defaults, these would be the folders and the log of the installed nginx. */
-static void append_http(const Copier *copier, GString *text)
+char *config_copy_http(const Target *target)
 {
     static const char *const modules[] = {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"};
-    const char *arguments = copier->target->binary.configure_arguments;
-    g_string_append(text, "http {\n" CONFIG_COPY_SLOT "\n    access_log logs/access.log;");
+    const char *arguments = target->binary.configure_arguments;
+    GString *text = g_string_new("http {\n    access_log logs/access.log;");
     for (guint i = 0; i < G_N_ELEMENTS(modules); i++) {
         g_autofree char *without = g_strdup_printf("--without-http_%s_module", modules[i]);
         if (!arguments || !strstr(arguments, without))
             g_string_append_printf(text, "\n    %s_temp_path logs/%s;", modules[i], modules[i]);
     }
+    return g_string_free(text, FALSE);
+}
+
+static void append_http(const Copier *copier, GString *text)
+{
+    g_autofree char *opening = config_copy_http(copier->target);
+    g_string_append_printf(text, "%s\n" CONFIG_COPY_SLOT "\n", opening);
+}
+
+static bool is_staged(const ConfigText *text, const char *path)
+{
+    for (guint i = 0; i < text->staged->len; i++)
+        if (g_str_equal(((const PrivateFile *)text->staged->pdata[i])->name, path))
+            return true;
+    return false;
 }
 
 /* A long file that needs no change, such as mime.types, stays an include. */
@@ -65,8 +82,8 @@ static void append_included(Copier *copier, const char *path, GString *text)
 {
     const guint edits = copier->edits;
     g_autofree char *included = copy_file(copier, path);
-    if (included && copier->edits == edits && strlen(included) > SHORT_FILE_BYTES &&
-        !strpbrk(path, "\"\\*?["))
+    if (included && copier->edits == edits && !is_staged(copier->text, path) &&
+        strlen(included) > SHORT_FILE_BYTES && !strpbrk(path, "\"\\*?["))
         g_string_append_printf(text, "include \"%s\";\n", path);
     else if (included)
         g_string_append_printf(text, "%s\n", included);
@@ -98,16 +115,18 @@ static bool append_directive(Copier *copier, const GMatchInfo *match, GString *t
     g_autofree char *rest = g_match_info_fetch(match, 4);
     const bool quoted = strlen(word) > 1 && (*word == '"' || *word == '\'');
     g_autofree char *first = quoted ? g_strndup(word + 1, strlen(word) - 2) : g_strdup(word);
-    const bool socket = g_str_equal(name, "listen") && g_str_has_prefix(first, "unix:");
 
+    /* The stage's hooks, and the log that it adds. */
+    if (g_str_equal(first, STAND_IN_FOLDER "/out/access.log") ||
+        (g_str_equal(name, "include") && g_str_has_prefix(first, STAND_IN_FOLDER "/")))
+        return true;
     if (g_str_equal(name, "include")) {
         append_include(copier, first, text);
-    } else if (socket ||
-               (matches(written, name) && !matches(replaced, name) && !g_str_equal(first, "off"))) {
-        g_autofree char *path = config_copy_path(first + (socket ? strlen("unix:") : 0));
-        g_string_append_printf(text, "%s %s%s%s;", name, socket ? "unix:" : "", path, rest);
+    } else if (matches(written, name) && !matches(replaced, name) && !g_str_equal(first, "off")) {
+        g_autofree char *path = config_copy_path(first);
+        g_string_append_printf(text, "%s %s%s;", name, path, rest);
     } else {
-        copier->edits += matches(worth_showing, name);
+        copier->edits += matches(worth_showing, name) || strstr(word, "unix:");
         return matches(replaced, name);
     }
     return true;
@@ -128,10 +147,59 @@ static gboolean rewrite(const GMatchInfo *match, GString *text, gpointer data)
     return copier->failed;
 }
 
+/* Puts the config's own address back where the stage would put one of a run. */
+static void restore_address(const Target *target, gconstpointer endpoint, const char *name,
+                            GString *text)
+{
+    const guint slot = GPOINTER_TO_UINT(g_hash_table_lookup(target->supplies->slot_of, endpoint));
+    g_autofree char *token = slot ? g_strdup_printf(SLOT_TOKEN, slot - 1) : NULL;
+    g_autofree char *address =
+        g_strndup(name, strlen(name) - (g_str_has_suffix(name, "/udp") ? strlen("/udp") : 0));
+    if (token)
+        g_string_replace(text, token, address, 0);
+}
+
+static char *fill_tokens(const Target *target, GBytes *content)
+{
+    GString *text =
+        g_string_new_len(g_bytes_get_data(content, NULL), (gssize)g_bytes_get_size(content));
+    for (guint i = 0; i < target->configs->len; i++) {
+        const GPtrArray *listeners = ((const Config *)target->configs->pdata[i])->listeners;
+        for (guint next = 0; next < listeners->len; next++) {
+            const Listener *listener = listeners->pdata[next];
+            restore_address(target, listener, listener->name, text);
+        }
+    }
+    for (guint i = 0; i < target->upstreams->len; i++) {
+        const Upstream *upstream = target->upstreams->pdata[i];
+        restore_address(target, upstream, upstream->name, text);
+    }
+    g_string_replace(text, PRIVATE, STAND_IN_FOLDER, 0);
+    return g_string_free(text, FALSE);
+}
+
+/* The file as nginx read it, or NULL. NULL names the main file. */
+static GBytes *content_of(const ConfigText *text, const char *path)
+{
+    for (guint i = 0; i < text->staged->len; i++) {
+        const PrivateFile *file = text->staged->pdata[i];
+        if (!path || (i > 0 && g_str_equal(file->name, path)))
+            return file->content;
+    }
+    for (guint i = 0; path && i < text->tree->files->len; i++) {
+        const ConfigFile *file = text->tree->files->pdata[i];
+        if (g_str_equal(file->path, path))
+            return file->content;
+    }
+    return NULL;
+}
+
 static char *copy_file(Copier *copier, const char *path)
 {
-    gsize length = 0;
-    g_autofree char *text = file_read_text(path, BYTE_LIMIT, &length, NULL);
+    GBytes *content = content_of(copier->text, path);
+    g_autofree char *text = content && g_bytes_get_size(content) <= BYTE_LIMIT
+                                ? fill_tokens(copier->target, content)
+                                : NULL;
     char *copy = NULL;
     if (copier->depth++ < DEPTH_LIMIT && text)
         copy = g_regex_replace_eval(copier->statement, text, -1, 0, 0, rewrite, copier, NULL);
@@ -151,23 +219,35 @@ static void append_lines(GString *copy, const char *text)
     }
 }
 
-char *config_copy(const Target *target, const Config *config, const char *path)
+static gboolean move_socket(const GMatchInfo *match, GString *text, G_GNUC_UNUSED gpointer data)
+{
+    g_autofree char *original = g_match_info_fetch(match, 0);
+    g_autofree char *path = config_copy_path(original);
+    g_string_append(text, path);
+    return false;
+}
+
+/* A network namespace does not keep nginx from the host's unix sockets. */
+static char *move_sockets(const char *text)
+{
+    g_autoptr(GRegex) regex = g_regex_new(
+        "(?<=\"unix:)[^\":\\n]+|(?<='unix:)[^':\\n]+|(?<=unix:)[^\\s;:\"']+", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(regex, text, -1, 0, 0, move_socket, NULL, NULL);
+}
+
+char *config_copy(const Target *target, const Config *config)
 {
     g_autoptr(GRegex) regex = g_regex_new(statement, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
-    g_autofree char *folder = g_path_get_dirname(path);
-    Copier copier = {target, regex, .folder = folder};
-    g_autofree char *text = copy_file(&copier, path);
+    g_autofree char *folder = g_path_get_dirname(target->supplies->conf);
+    Copier copier = {target, config->text, regex, .folder = folder};
+    g_autofree char *text = copy_file(&copier, NULL);
     if (copier.failed || (config->has_http && !strstr(text, CONFIG_COPY_SLOT)))
         return NULL;
 
     GString *copy = g_string_new("pid logs/nginx.pid;\nerror_log logs/error.log notice;\n");
     g_string_append_printf(copy, "worker_processes %u;\n", config->workers);
-    for (GStrv module = target->options->modules; module && *module; module++) {
-        g_autofree char *name = g_path_get_basename(*module);
-        if (!strstr(text, name))
-            g_string_append_printf(copy, "load_module \"%s\";\n", *module);
-    }
-    append_lines(copy, text);
+    g_autofree char *moved = move_sockets(text);
+    append_lines(copy, moved);
     return g_string_free(copy, FALSE);
 }
 

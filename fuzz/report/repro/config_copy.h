@@ -7,9 +7,11 @@
 /* The line, at the start of the http block, that a broken reload replaces. */
 #define CONFIG_COPY_SLOT "#slot"
 
-/* `path` is the file that `config` was read from. Returns NULL if it cannot be read, or is too
- * long for a script. The caller frees it. */
-char *config_copy(const Target *target, const Config *config, const char *path);
+/* Starts from the staged files, so it has the run's stand-ins. Returns NULL if it is too long for a
+ * script. The caller frees it. */
+char *config_copy(const Target *target, const Config *config);
+/* The opening of an http block that writes only there. The caller frees it. */
+char *config_copy_http(const Target *target);
 /* What the copy has in place of a path that nginx writes to. The caller frees it. */
 char *config_copy_path(const char *path);
 /* Whether a request could make this text change the files that it serves. */

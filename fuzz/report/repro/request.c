@@ -2,6 +2,7 @@
 #include "fuzz/report/escape.h"
 #include "fuzz/report/repro/commands.h"
 #include "fuzz/report/repro/config_copy.h"
+#include "fuzz/report/repro/stand_ins.h"
 
 #include <netdb.h>
 #include <string.h>
@@ -73,18 +74,11 @@ static void append_url(GString *line, const Listener *listener, const Request *r
     append_word(line, "", url);
 }
 
-/* A script has no built-in upstream to answer. */
-static bool needs_upstream(const Target *target, const Request *request)
-{
-    const int index = target_route(target, request);
-    return index >= 0 && ((const Route *)target->surface->routes->pdata[index])->proxied;
-}
-
 char *repro_request(const Target *target, const Config *config, const Request *request)
 {
     const Listener *listener = config_listener(config, request);
     if (!listener || listener->speaks != SPEAKS_HTTP || request->malformed != MALFORMED_NONE ||
-        needs_upstream(target, request))
+        stand_ins_lack_upstream(target, request))
         return NULL;
     g_autoptr(GString) line = g_string_new(NULL);
     append_body_source(line, request);

@@ -3,8 +3,10 @@
 #include "fuzz/report/phrases.h"
 #include "fuzz/report/repro/commands.h"
 #include "fuzz/report/repro/config_copy.h"
+#include "fuzz/report/repro/stand_ins.h"
 #include "fuzz/report/results.h"
 #include "model/state.h"
+#include "prober/target/supplies.h"
 
 #include <string.h>
 
@@ -14,8 +16,8 @@ static const char isolation[] =
     "if [ \"${1:-}\" = inside ]; then\n"
     "    ip link set lo up && ip route add local 0.0.0.0/0 dev lo || exit 2\n"
     "else\n"
-    "    set -- --net\n"
-    "    [ \"$(id -u)\" = 0 ] || set -- --net --map-current-user --keep-caps\n"
+    "    set -- --net --mount\n"
+    "    [ \"$(id -u)\" = 0 ] || set -- \"$@\" --map-current-user --keep-caps\n"
     "    [ -f \"$0\" ] && unshare \"$@\" ip link set lo up && exec unshare \"$@\" sh \"$0\" "
     "inside\n";
 
@@ -27,10 +29,12 @@ static const char only_isolated[] =
 
 /* Every process of nginx, upgrades included, stays in the first master's process group. */
 static const char workplace[] =
-    "\ndir=$(mktemp -d) && cd \"$dir\" && chmod 755 . && mkdir logs config || exit 2\n"
+    "\numask 022\ndir=$(mktemp -d) && cd \"$dir\" && chmod 755 . && mkdir logs config || exit 2\n"
     "conf=$dir/config/repro.conf group=\n"
     "master() { cat \"$dir/logs/nginx.pid\"; }\n"
-    "trap '{ kill -s KILL -- \"-${group:-$(master)}\"; } 2>/dev/null; rm -rf \"$dir\"' EXIT\n"
+    "stop() { for g in \"${group:-$(master)}\" \"$(cat logs/upstream.pid)\"; do [ -n \"$g\" ] && "
+    "kill -s KILL -- \"-$g\"; done; }\n"
+    "trap 'stop 2>/dev/null; rm -rf \"$dir\"' EXIT\n"
     "trap 'exit 130' HUP INT PIPE TERM\n\n";
 
 static const char waiting[] =
@@ -73,7 +77,7 @@ static bool could_reach_others(const Target *target)
             if (((const Listener *)listeners->pdata[j])->reuseport)
                 return true;
     }
-    return target->upstreams->len > 0;
+    return target->upstreams->len > 0 || target->embedded || stand_ins_need_hosts(target);
 }
 
 static void append_opening(GString *script, const Target *target, const Finding *finding)
@@ -84,8 +88,6 @@ static void append_opening(GString *script, const Target *target, const Finding 
     g_string_append(script, "# shellcheck disable=SC2016 # requests are meant literally\n");
     append_comment(script, "Shows: ", finding->failure.message);
     append_comment(script, "Seen on ", release);
-    for (guint i = 0; i < target->stand_ins->len; i++)
-        append_comment(script, "Stand-in when it was found: ", target->stand_ins->pdata[i]);
     g_string_append_printf(script,
                            "# Starts an nginx of its own in a temporary folder. Set NGINX to try "
                            "another binary.\nnginx=${NGINX:-}\n[ -n \"$nginx\" ] || nginx=%s\n"
@@ -106,24 +108,13 @@ static void append_file(GString *script, guint index, const char *text)
         g_string_append_printf(script, "printf '%%s\\n' %s >%u.conf\n", word, index);
 }
 
-static const char *config_path(const Target *target, guint index)
-{
-    const TargetOptions *options = target->options;
-    if (index == 0)
-        return options->conf;
-    return options->alt_confs && index <= g_strv_length(options->alt_confs)
-               ? options->alt_confs[index - 1]
-               : NULL;
-}
-
 static bool append_configs(GString *script, const Target *target, const char *steps)
 {
     for (guint i = 0; i < target->configs->len; i++) {
         g_autofree char *name = g_strdup_printf(" %u.conf", i);
         if (i > 0 && !strstr(steps, name))
             continue;
-        const char *path = config_path(target, i);
-        g_autofree char *text = path ? config_copy(target, target->configs->pdata[i], path) : NULL;
+        g_autofree char *text = config_copy(target, target->configs->pdata[i]);
         if (!text || (config_copy_stores_files(text) && strstr(steps, "request ")))
             return false;
         append_file(script, i, text);
@@ -131,42 +122,36 @@ static bool append_configs(GString *script, const Target *target, const char *st
     return true;
 }
 
-static char *original_prefix(const Target *target)
+/* Our own files are made first, so that no link can take their names. */
+static void append_links(GString *script, const Target *target)
 {
-    if (target->options->prefix)
-        return g_strdup(target->options->prefix);
-    const char *arguments = target->binary.configure_arguments;
-    const char *flag = arguments ? strstr(arguments, "--prefix=") : NULL;
-    const char *value = flag ? flag + strlen("--prefix=") : "/usr/local/nginx";
-    return g_strndup(value, strcspn(value, " "));
+    g_autofree char *folder = g_path_get_dirname(target->supplies->conf);
+    g_autofree char *prefix_word = escape_shell(target->supplies->prefix);
+    g_autofree char *folder_word = escape_shell(folder);
+    g_string_append(script, "cat 0.conf >\"$conf\" && ln -s \"$nginx\" nginx.bin || exit 2\n");
+    if (!target->embedded)
+        g_string_append_printf(script,
+                               "# Relative paths still find what they read.\n"
+                               "touch upstream.conf\n"
+                               "ln -s %s/* . 2>/dev/null\nln -s %s/* config 2>/dev/null\n",
+                               prefix_word, folder_word);
 }
 
-/* Our own files are made first, so that no link can take their names. */
-static void append_start(GString *script, const Target *target)
+static void append_starter(GString *script, const Target *target)
 {
-    g_autofree char *prefix = original_prefix(target);
-    g_autofree char *folder = g_path_get_dirname(target->options->conf);
-    g_autofree char *prefix_word = escape_shell(prefix);
-    g_autofree char *folder_word = escape_shell(folder);
-    g_string_append_printf(script,
-                           "cat 0.conf >\"$conf\" && ln -s \"$nginx\" nginx.bin || exit 2\n"
-                           "# Relative paths still find what they read.\n"
-                           "ln -s %s/* . 2>/dev/null\nln -s %s/* config 2>/dev/null\n\n"
-                           "# Freed memory is poisoned, or its use could go unseen.\n"
-                           "env MALLOC_PERTURB_=165",
-                           prefix_word, folder_word);
+    g_string_append(
+        script, "start() { # CONFIG LOG. Freed memory is poisoned, or its use could go unseen.\n"
+                "    env MALLOC_PERTURB_=165");
     for (GStrv variable = target->options->env; variable && *variable; variable++) {
         g_autofree char *word = escape_shell(*variable);
         g_string_append_printf(script, " %s", word);
     }
     const bool has_e = strverscmp(target->binary.version, "1.19.5") >= 0;
-    g_string_append_printf(
-        script,
-        " \"$dir/nginx.bin\" -p \"$dir/\" -c \"$conf\"%s \\\n"
-        "    -g \"env MALLOC_PERTURB_; user nobody $(id -gn nobody);\" "
-        "2>>logs/error.log.stderr ||\n    { cat -v logs/error.log.stderr; exit 2; }\n"
-        "await 'start worker process ' 0\ngroup=$(master) || exit 2\n\n",
-        has_e ? " -e logs/error.log" : "");
+    g_string_append_printf(script,
+                           " \"$dir/nginx.bin\" -p \"$dir/\" -c \"$1\"%s \\\n"
+                           "        -g \"env MALLOC_PERTURB_; user nobody $(id -gn nobody);\" "
+                           "2>>\"$2.stderr\" ||\n        { cat -v \"$2.stderr\"; exit 2; }\n}\n",
+                           has_e ? " -e \"$2\"" : "");
 }
 
 static bool ends_quiet(const Sequence *sequence)
@@ -199,8 +184,8 @@ static char *make_steps(const Target *target, const Finding *finding)
 
 char *repro_script(const Target *target, const Finding *finding)
 {
-    /* These configs, and what they name, exist only inside the sandbox. */
-    if (target->embedded || target->options->rules.binds || !finding->shrunk)
+    /* What such a config names exists only inside the sandbox. */
+    if (target->options->rules.binds || !finding->shrunk)
         return NULL;
     g_autofree char *steps = make_steps(target, finding);
     if (!steps)
@@ -209,12 +194,20 @@ char *repro_script(const Target *target, const Finding *finding)
     append_opening(script, target, finding);
     if (!append_configs(script, target, steps))
         return NULL;
+    g_autofree char *configs = g_strdup(script->str);
+    stand_ins_append_files(script, target, configs, steps);
+    stand_ins_append_hosts(script, target);
     g_string_append(script, waiting);
     for (guint i = 0; i < G_N_ELEMENTS(functions); i++)
         if (strstr(steps, functions[i][0]))
             g_string_append(script, functions[i][1]);
+    append_starter(script, target);
     g_string_append_c(script, '\n');
-    append_start(script, target);
+    append_links(script, target);
+    if (strstr(steps, "request "))
+        stand_ins_append_upstreams(script, target);
+    g_string_append(script, "start \"$conf\" logs/error.log\nawait 'start worker process ' 0\n"
+                            "group=$(master) || exit 2\n\n");
     g_string_append(script, steps);
     g_string_append(script, evidence);
     return g_string_free(g_steal_pointer(&script), FALSE);
