@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum { NEAREST_COUNT = 3, OFFERED_LIMIT = 2048 };
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
 
 struct Catalog {
     GPtrArray *files; /* of CodeFile: the modules that are not nginx's own, then the rest */
@@ -133,36 +132,50 @@ static bool fail_unknown(const Catalog *catalog, const char *name, GError **erro
                 name, nearest->str);
 }
 
-/* In a stripped file, what follows a function has no name of its own, so it is reached from it. */
-static guint64 reach_of(const CodeFile *file, guint index)
+/* Where the first function above `address` starts, or the code ends. */
+static guint64 next_start(const CodeFile *file, guint64 address)
 {
-    const guint64 start = g_array_index(file->functions, Function, index).start;
-    for (; index < file->functions->len; index++) {
-        if (g_array_index(file->functions, Function, index).start > start)
-            return g_array_index(file->functions, Function, index).start;
+    guint low = 0;
+    for (guint high = file->functions->len; low < high;) {
+        const guint middle = low + (high - low) / 2;
+        if (g_array_index(file->functions, Function, middle).start <= address)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return file->text_start + file->text_size;
+    return low < file->functions->len ? g_array_index(file->functions, Function, low).start
+                                      : file->text_start + file->text_size;
 }
 
-static bool check_offset(const CodeFile *file, guint index, guint64 offset, GError **error)
+/* Decodes from `start`, which is known to be an instruction. Offsets count from `base`. */
+static bool check_offset(const CodeFile *file, const char *name, guint64 base, guint64 start,
+                         guint64 offset, GError **error)
 {
-    const Function *function = &g_array_index(file->functions, Function, index);
-    const guint64 length = reach_of(file, index) - function->start;
-    if (offset >= length)
+    const guint64 end = next_start(file, start) - base;
+    if (offset >= end)
         return fail(error, ERROR_INPUT,
                     "%s+0x%" G_GINT64_MODIFIER "x is past its end, at +0x%" G_GINT64_MODIFIER "x",
-                    function->name, offset, length);
-    g_autoptr(GArray) instructions =
-        code_file_instructions(file, function->start, function->start + offset + 1);
-    const guint64 last =
-        instructions->len
-            ? g_array_index(instructions, Instruction, instructions->len - 1).address -
-                  function->start
-            : 0;
-    return last == offset || fail(error, ERROR_INPUT,
-                                  "no instruction starts at %s+0x%" G_GINT64_MODIFIER
-                                  "x; the one before it is at +0x%" G_GINT64_MODIFIER "x",
-                                  function->name, offset, last);
+                    name, offset, end);
+    g_autoptr(GArray) instructions = code_file_instructions(file, start, base + offset + 1);
+    if (instructions->len == 0)
+        return fail(error, ERROR_INPUT, "there is no code at %s+0x%" G_GINT64_MODIFIER "x", name,
+                    offset);
+    const guint64 last = g_array_index(instructions, Instruction, instructions->len - 1).address;
+    return last - base == offset || fail(error, ERROR_INPUT,
+                                         "no instruction starts at %s+0x%" G_GINT64_MODIFIER
+                                         "x; the one before it is at +0x%" G_GINT64_MODIFIER "x",
+                                         name, offset, last - base);
+}
+
+/* A file's own name stands for its load address, as in the stacks of a stripped file. */
+static bool check_file_offset(const CodeFile *file, guint64 offset, GError **error)
+{
+    guint64 start = file->text_start;
+    for (guint index = 0; index < file->functions->len; index++) {
+        if (g_array_index(file->functions, Function, index).start <= offset)
+            start = g_array_index(file->functions, Function, index).start;
+    }
+    return check_offset(file, file->name, 0, start, offset, error);
 }
 
 GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **error)
@@ -182,11 +195,15 @@ GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **erro
     g_autoptr(GError) misfit = NULL;
     for (guint number = 0; number < catalog->files->len; number++) {
         const CodeFile *file = g_ptr_array_index(catalog->files, number);
+        if (offset > 0 && g_str_equal(file->name, name) &&
+            check_file_offset(file, offset, misfit ? NULL : &misfit))
+            g_array_append_val(places, ((TrapPlace){file->print, offset, false}));
         for (guint index = 0; index < file->functions->len; index++) {
             const Function *function = &g_array_index(file->functions, Function, index);
             const TrapPlace place = {file->print, function->start + offset, on_return};
             if (g_str_equal(function->name, name) &&
-                (offset == 0 || check_offset(file, index, offset, misfit ? NULL : &misfit)))
+                (offset == 0 || check_offset(file, name, function->start, function->start, offset,
+                                             misfit ? NULL : &misfit)))
                 g_array_append_val(places, place);
         }
     }
@@ -211,28 +228,37 @@ static bool can_be_spelt(const char *name)
     return name[0] && !g_ascii_isdigit(name[0]) && !name[strspn(name, NAME_CHARACTERS)];
 }
 
+/* The code from `start` to the next symbol. Beyond `function`, which may be NULL, it has no name.
+ */
+static void add_stretch(GArray *candidates, const CodeFile *file, guint64 start,
+                        const Function *function, Landmark last)
+{
+    g_autoptr(GArray) instructions = code_file_instructions(file, start, next_start(file, start));
+    for (guint index = 0; index < instructions->len; index++) {
+        const Instruction *instruction = &g_array_index(instructions, Instruction, index);
+        const bool named = function && instruction->address - start < function->size;
+        const char *name = named ? function->name : file->name;
+        const guint64 offset = instruction->address - (named ? start : 0);
+        if (instruction->landmark > last || !can_be_spelt(name))
+            continue;
+        const Candidate candidate = {
+            offset ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", name, offset) : g_strdup(name),
+            {file->print, instruction->address, false},
+            instruction->landmark};
+        g_array_append_val(candidates, candidate);
+    }
+}
+
 static void add_landmarks(GArray *candidates, const CodeFile *file, Landmark last)
 {
+    const Function *functions = (const Function *)(void *)file->functions->data;
+    if (file->functions->len == 0 || functions[0].start > file->text_start)
+        add_stretch(candidates, file, file->text_start, NULL, last);
     for (guint index = 0; index < file->functions->len; index++) {
-        const Function *function = &g_array_index(file->functions, Function, index);
-        const bool is_alias = index > 0 && function[-1].start == function->start;
+        const bool is_alias = index > 0 && functions[index - 1].start == functions[index].start;
         /* Those with no size are the C runtime's. */
-        if (is_alias || function->size == 0 || !can_be_spelt(function->name))
-            continue;
-        g_autoptr(GArray) instructions =
-            code_file_instructions(file, function->start, reach_of(file, index));
-        for (guint place = 0; place < instructions->len; place++) {
-            const Instruction *instruction = &g_array_index(instructions, Instruction, place);
-            if (instruction->landmark > last)
-                continue;
-            const guint64 offset = instruction->address - function->start;
-            const Candidate candidate = {
-                offset ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", function->name, offset)
-                       : g_strdup(function->name),
-                {file->print, instruction->address, false},
-                instruction->landmark};
-            g_array_append_val(candidates, candidate);
-        }
+        if (!is_alias && functions[index].size > 0)
+            add_stretch(candidates, file, functions[index].start, &functions[index], last);
     }
 }
 
@@ -243,10 +269,10 @@ static int by_promise(gconstpointer first, gconstpointer second)
 
 GArray *catalog_candidates(const Catalog *catalog, Landmark last, guint most)
 {
-    static const char *const locks[] = {
-        "ngx_shmtx_lock:ret",   "ngx_shmtx_trylock:ret", "ngx_shmtx_unlock", "ngx_rwlock_wlock:ret",
-        "ngx_rwlock_rlock:ret", "ngx_rwlock_unlock",     "ngx_spinlock:ret",
-    };
+    /* nginx never takes back a dead worker's ngx_rwlock, so a kill inside one would only show that,
+     * at every upstream with a zone. A module's own use of one is met after its call. */
+    static const char *const locks[] = {"ngx_shmtx_lock:ret", "ngx_shmtx_trylock:ret",
+                                        "ngx_shmtx_unlock"};
     GArray *candidates = g_array_new(false, false, sizeof(Candidate));
     g_array_set_clear_func(candidates, candidate_clear);
     for (guint index = 0; index < catalog->module_count; index++)

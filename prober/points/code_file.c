@@ -100,6 +100,7 @@ CodeFile *code_file_open(const char *path)
     if (!mapping)
         return NULL;
     CodeFile *file = g_new0(CodeFile, 1);
+    file->name = g_strcanon(g_path_get_basename(path), NAME_CHARACTERS, '_');
     file->mapping = mapping;
     file->functions = g_array_new(false, false, sizeof(Function));
     elf_version(EV_CURRENT);
@@ -120,5 +121,6 @@ void code_file_free(CodeFile *file)
 {
     g_array_unref(file->functions);
     g_mapped_file_unref(file->mapping);
+    g_free(file->name);
     g_free(file);
 }

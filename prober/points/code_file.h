@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
+
 typedef struct {
     const char *name;
     guint64 start;
@@ -12,6 +14,7 @@ typedef struct {
 } Function;
 
 typedef struct {
+    char *name; /* as a point spells it */
     GMappedFile *mapping;
     guint64 print;      /* as object_print() has it */
     GArray *functions;  /* of Function, by address */
