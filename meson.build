@@ -29,9 +29,8 @@ subdir('oracles')
 subdir('prober')
 subdir('fuzz')
 
-# Linked whole, since a weak reference to a command pulls nothing out of an archive.
-ngxfuzz = executable('ngxfuzz', fuzz_main, c_args: strict, link_whole: fuzz_library,
-                     dependencies: [fuzz, libfuzzer], install: true)
+ngxfuzz = executable('ngxfuzz', fuzz_main, c_args: strict, dependencies: [fuzz, libfuzzer],
+                     install: true)
 custom_target(output: 'ngxfuzz.1', command: [ngxfuzz, '--man-page'], capture: true, install: true,
               install_dir: get_option('mandir') / 'man1')
 custom_target(output: 'ngxfuzz.bash', command: [ngxfuzz, '--bash-completion'], capture: true,

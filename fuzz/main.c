@@ -2,7 +2,6 @@
 #include "fuzz/cli/parse.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/terminal.h"
-#include "model/error.h"
 
 /* setlocale() is never called, so that the output is the same bytes in every locale. */
 int main(int argc, char **argv)
@@ -10,9 +9,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     const Command *command = NULL;
     g_autoptr(Options) options = options_parse(argc, (const char *const *)argv, &command, &error);
-    if (options && !command->main)
-        fail(&error, ERROR_INPUT, "this build lacks the command \"%s\"", command->name);
-    ExitStatus status = options && command->main ? command->main(options, &error) : EXIT_USAGE;
+    ExitStatus status = options ? command->main(options, &error) : EXIT_USAGE;
 
     if (!error && !terminal_flush(&error))
         status = EXIT_USAGE;

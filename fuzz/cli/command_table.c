@@ -8,21 +8,6 @@
 
 #include <string.h>
 
-/* A command that is not linked in has no entry point, which main() reports. */
-#pragma weak command_run
-#pragma weak command_replay
-#pragma weak command_shrink
-#pragma weak command_generate
-#pragma weak command_fuzz
-#pragma weak command_cflags
-#pragma weak command_corpus_add
-#pragma weak command_corpus_minimize
-#pragma weak command_merge
-#pragma weak command_syscalls
-#pragma weak command_race
-#pragma weak command_sandbox
-#pragma weak command_doctor
-
 #define NAMES_TARGET (FLAGS_TARGET | FLAGS_SANDBOX | FLAGS_KNOWN)
 #define RUNS_NGINX                                                                                 \
     (NAMES_TARGET | FLAGS_SEED | FLAGS_KINDS | FLAGS_LIMITS | FLAGS_RESULTS | FLAGS_VERBOSE)

@@ -144,7 +144,7 @@ static Finding *make_known_leak(const char *text)
 {
     Finding *finding = make_finding(ORACLE_HEAP, "heap:reload:ngx_regex_init", "hup\n");
     finding->failure.series =
-        (Series){4, "bytes", "reload", 72, {0, 10, 20, 40}, {100000, 100720, 101440, 102880}};
+        (Series){4, 0, "bytes", "reload", 72, {0, 10, 20, 40}, {100000, 100720, 101440, 102880}};
     finding->known = true;
     finding->known_reason = g_strdup(text);
     finding->known_link = g_strconcat("javascript:", text, NULL);

@@ -23,7 +23,7 @@ static bool write_script(const char *config, const char *steps, bool leak)
     g_autoptr(Finding) finding = make_finding(ORACLE_C2, "C2:a:b", steps);
     g_strlcpy(finding->failure.message, NASTY, MESSAGE_SIZE);
     if (leak)
-        finding->failure.series = (Series){1, "bytes", "reload", .per_event = 8};
+        finding->failure.series = (Series){1, 0, "bytes", "reload", .per_event = 8};
     g_autofree char *script = repro_script(target, finding);
     if (script) {
         g_assert_null(strchr(script, '\033'));
