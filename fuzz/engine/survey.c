@@ -148,8 +148,9 @@ static void walk_points(GQueue *walk, Survey *survey, Runner *runner)
         {STEP_HUP, LANDMARK_AFTER_ATOMIC},  {STEP_KILL, LANDMARK_AFTER_CALL},
         {STEP_KILL, LANDMARK_AFTER_BRANCH}, {STEP_HUP, LANDMARK_FUNCTION},
     };
-    g_autoptr(GArray) candidates = survey->candidates =
+    g_autoptr(GArray) candidates =
         catalog_candidates(survey->rig->catalog, LANDMARK_AFTER_BRANCH, AGENT_TRAPS);
+    survey->candidates = candidates;
     survey->assignment.work = find_points;
     runner_run(runner, RUN_MAIN, &survey->assignment);
     for (gsize index = 0; index < G_N_ELEMENTS(order); index++) {

@@ -111,7 +111,7 @@ static guint racer_at(const Aim *aim, const Racer *racers, gint64 time)
             (found == aim->racers || racers[index].started_at > racers[found].started_at))
             found = index;
     }
-    return found % aim->racers;
+    return found < aim->racers ? found : 0;
 }
 
 static void estimate(Estimates *estimates, gint64 offset)
@@ -129,7 +129,7 @@ static void assign_roles(Aim *aim, const Racer *racers, const Sighting *sighting
     for (guint part = 0; part < aim->parts; part++) {
         const PartSighting *seen = &sighting->parts[part];
         const guint racer = seen->happened ? racer_at(aim, racers, seen->time) : aim->anchor;
-        aim->movers[part] = racer == aim->anchor ? (racer + 1) % aim->racers : racer;
+        aim->movers[part] = racer != aim->anchor ? racer : racer + 1 < aim->racers ? racer + 1 : 0;
         if (racer == aim->anchor && sighting->opened && seen->happened && !seen->inside) {
             aim->echoes |= 1U << part;
             estimate(&aim->estimates[aim->movers[part]], seen->shift);
