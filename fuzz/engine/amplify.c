@@ -16,10 +16,11 @@ enum {
     SLOW_US = 40000,
     CHEAP_US = 2000,
     /* The long run is for caches that a stretch cannot fill. */
-    LONG_RUN_US = 600000,
+    LONG_RUN_CHEAP_US = 1500000,
+    LONG_RUN_DEAR_US = 500000,
     LONG_RUN_CHEAP = 2048,
     LONG_RUN_DEAR = 64,
-    LONG_RUN_MOST = 20000,
+    LONG_RUN_MOST = 25000,
     /* OpenSSL drops old sessions at every 255th connection. */
     LAST_STRETCH_MOST = 300,
 };
@@ -138,13 +139,25 @@ static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
 {
     if (each_us >= SLOW_US)
         return true;
-    const gint64 least = each_us < CHEAP_US ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
-    const guint times = (guint)CLAMP(LONG_RUN_US / MAX(each_us, 1), least, LONG_RUN_MOST);
+    const bool cheap = each_us < CHEAP_US;
+    const guint least = cheap ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
+    const gint64 deadline = g_get_monotonic_time() + (cheap ? LONG_RUN_CHEAP_US : LONG_RUN_DEAR_US);
+    const guint piece = cheap ? LAST_STRETCH_MOST : least / 2;
     g_autofree Sample *samples = g_new(Sample, 3);
-    take_sample(amplifier, &samples[0]);
-    stretch(amplifier, times, false, &samples[1]);
-    if (!climb_continue(&amplifier->climb, &samples[0], &samples[1]))
-        return false;
+    take_sample(amplifier, &samples[1]);
+    guint times = 0;
+    for (; times < least || (times < LONG_RUN_MOST && g_get_monotonic_time() < deadline);
+         times += piece) {
+        samples[0] = samples[1];
+        repeat(amplifier, piece, false);
+        driver_rest(amplifier->driver, 0);
+        take_sample(amplifier, &samples[1]);
+        if (amplifier->driver->stopped ||
+            !climb_continue(&amplifier->climb, &samples[0], &samples[1]))
+            return false;
+    }
+    driver_rest(amplifier->driver, EXPIRY_MS);
+    take_sample(amplifier, &samples[1]);
     stretch(amplifier, CLAMP(times / 4, STRETCH, LAST_STRETCH_MOST), false, &samples[2]);
     return climb_continue(&amplifier->climb, &samples[1], &samples[2]);
 }

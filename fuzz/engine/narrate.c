@@ -100,8 +100,9 @@ void narrate_pause(const Driver *driver, const Step *step)
     /* From outside, gdb cannot read the files that the sandbox shows. */
     g_autofree char *enter =
         server->inside->isolated
-            ? g_strdup_printf("nsenter -t %d --all --root --wd --preserve-credentials ",
-                              outer_pid(driver, server_member(server, 0)->process.pid))
+            ? g_strdup_printf("nsenter -t %d -m -n -p -i -r -w %s",
+                              outer_pid(driver, server_member(server, 0)->process.pid),
+                              geteuid() == 0 ? "" : "-U --preserve-credentials ")
             : g_strdup("");
     for (guint index = 0; index < server->members->len; index++) {
         const Process *process = &server_member(server, index)->process;

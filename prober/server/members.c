@@ -126,6 +126,7 @@ static void adopt(Server *server, AgentSlot *slot)
         member->process.lineage = parent->process.lineage;
     }
     g_ptr_array_add(server->members, member);
+    server->has_master = true;
     server->adopted[slot - server->board->slots] = true;
     server_note(server,
                 (Moment){MOMENT_FORK, member->process.role, .pid = slot->pid,
@@ -153,7 +154,7 @@ static void adopt_new(Server *server)
     g_ptr_array_sort(fresh, by_fork_time);
     for (guint index = 0; index < fresh->len; index++) {
         AgentSlot *slot = g_ptr_array_index(fresh, index);
-        const bool first = !server->adopted[0] && server->deaths->len == 0;
+        const bool first = !server->has_master;
         if (first ? slot == board->slots : member_by_pid(server, slot->forked_by) != NULL)
             adopt(server, slot);
     }

@@ -43,6 +43,7 @@ struct Server {
     GPtrArray *members; /* of Member, in the order of their forks */
     GArray *deaths;     /* of Death; the owner empties it */
     bool adopted[AGENT_SLOTS];
+    bool has_master; /* or has had one */
     guint32 changes_seen;
     guint new_lineage; /* for the next new binary */
     gint64 started_at;
