@@ -181,6 +181,17 @@ void volatility_learn(Volatility *volatility, const Reply *first, const Reply *s
     }
 }
 
+void volatility_add(Volatility *volatility, const Volatility *more)
+{
+    volatility->outcome |= more->outcome;
+    volatility->shape |= more->shape;
+    volatility->tail |= more->tail;
+    for (gsize index = 0; index < G_N_ELEMENTS(more->words); index++)
+        volatility->words[index] |= more->words[index];
+    volatility->header_values |= more->header_values;
+    volatility->header_shapes |= more->header_shapes;
+}
+
 static void quote(const Text *text, char *shown, gsize size)
 {
     const char *from = text->at - MIN(text->at - text->start, CONTEXT_BEFORE);

@@ -18,6 +18,7 @@ typedef struct {
 } Volatility;
 
 void volatility_learn(Volatility *volatility, const Reply *first, const Reply *second);
+void volatility_add(Volatility *volatility, const Volatility *more);
 
 typedef enum { DIFFERS_NOT, DIFFERS_ENDING, DIFFERS_STATUS, DIFFERS_HEADER, DIFFERS_BODY } Aspect;
 

@@ -53,8 +53,9 @@ typedef struct {
     Sandbox *sandbox;
     Outcome *outcomes[RUN_COUNT];
     GHashTable *volatility; /* Volatility by route, as learnt so far */
-    double searching;       /* seconds that search trials have taken */
-    double amplifying;      /* and the part of that which went into suspects */
+    guint hearings;
+    double searching;  /* seconds that search trials have taken */
+    double amplifying; /* and the part of that which went into suspects */
 } Runner;
 
 Runner *runner_new(const Rig *rig, GError **error);

@@ -1,7 +1,9 @@
 /* Runs the twins that a sequence needs. Most agree at once with one calm twin. A difference counts
- * only if it survives a twin without just those steps, a perturbed twin, and a second run of both.
+ * only if it survives a twin without just those steps, a perturbed twin, and more runs of both.
  */
 #include "fuzz/engine/trial.h"
+
+enum { RERUNS = 4, FORGET_EVERY = 256 };
 
 /* A record of the main run that a rule is concerned with, while it is still in dispute. */
 typedef struct {
@@ -15,6 +17,7 @@ typedef struct {
     const Assignment *assignment;
     const TwinRule *rule;
     Judgement *judgement;
+    GHashTable *learnt; /* Volatility by route */
     GArray *disputes;
 } Hearing;
 
@@ -79,7 +82,34 @@ static bool has_broken(const Reply *perturbed, const Reply *twin)
     return twin->ending == ENDING_COMPLETE && twin->status < 500 && perturbed->status == 500;
 }
 
-static void learn(Hearing *hearing, const Outcome *first, const Outcome *second, bool remember)
+static Volatility *route_volatility(const Hearing *hearing, const Record *record)
+{
+    const gpointer route = GINT_TO_POINTER(record->route);
+    Volatility *volatility = g_hash_table_lookup(hearing->learnt, route);
+    if (!volatility)
+        g_hash_table_insert(hearing->learnt, route, volatility = g_new0(Volatility, 1));
+    return volatility;
+}
+
+/* What differs between two runs of the very same steps is chance. One reply may agree by luck, so
+ * what any reply of a route shows holds for them all. */
+static void learn_chance(Hearing *hearing, const Outcome *first, const Outcome *second)
+{
+    for (guint index = 0; index < first->record_count; index++) {
+        const Record *one = &first->records[index];
+        const Record *other = counterpart(second, first, one);
+        if (other && hearing->rule->concerns(one) && hearing->rule->concerns(other))
+            volatility_learn(route_volatility(hearing, one), &one->exchange.reply,
+                             &other->exchange.reply);
+    }
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
+        volatility_add(&dispute->volatility, route_volatility(hearing, dispute->record));
+        dispute->volatility.outcome |= !record_in(hearing, second, dispute);
+    }
+}
+
+static void learn_perturbation(Hearing *hearing, const Outcome *first, const Outcome *second)
 {
     for (guint index = 0; index < hearing->disputes->len; index++) {
         Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
@@ -87,12 +117,11 @@ static void learn(Hearing *hearing, const Outcome *first, const Outcome *second,
         const Record *other = record_in(hearing, second, dispute);
         if (!one || !other)
             dispute->volatility.outcome = true;
-        else if (!remember || !has_broken(&other->exchange.reply, &one->exchange.reply))
+        else if (!has_broken(&other->exchange.reply, &one->exchange.reply))
             volatility_learn(&dispute->volatility, &one->exchange.reply, &other->exchange.reply);
-        if (remember && !dispute->volatility.outcome && hearing->trial->kind == TRIAL_SEARCH)
-            g_hash_table_insert(hearing->runner->volatility,
-                                GINT_TO_POINTER(dispute->record->route),
-                                g_memdup2(&dispute->volatility, sizeof(Volatility)));
+        /* A status may hang on this one request's timing; a date or a pid is in every reply. */
+        if (!dispute->volatility.outcome)
+            volatility_add(route_volatility(hearing, dispute->record), &dispute->volatility);
     }
 }
 
@@ -124,15 +153,13 @@ static void hear(Hearing *hearing, KindSet omitted)
     const Outcome *twin = run_twin(hearing, RUN_TWIN, omitted, false);
     if (!narrow(hearing, twin, false))
         return;
-    if (!is_old_news(hearing, twin)) {
-        learn(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, true), true);
-        if (!narrow(hearing, twin, false))
-            return;
-        learn(hearing, hearing->runner->outcomes[RUN_MAIN], run_twin(hearing, RUN_SPARE, 0, false),
-              false);
-        if (!narrow(hearing, twin, false))
-            return;
-        learn(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, false), false);
+    const bool proved = is_old_news(hearing, twin);
+    if (!proved)
+        learn_perturbation(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, true));
+    for (guint turn = 0; !proved && turn < RERUNS && narrow(hearing, twin, false); turn++) {
+        const bool of_twin = turn % 2;
+        learn_chance(hearing, of_twin ? twin : hearing->runner->outcomes[RUN_MAIN],
+                     run_twin(hearing, RUN_SPARE, of_twin ? omitted : 0, false));
     }
     narrow(hearing, twin, true);
 }
@@ -145,10 +172,7 @@ static GArray *collect_disputes(const Hearing *hearing)
         Dispute dispute = {.record = &outcome->records[index]};
         if (!hearing->rule->concerns(dispute.record))
             continue;
-        const Volatility *learnt = g_hash_table_lookup(hearing->runner->volatility,
-                                                       GINT_TO_POINTER(dispute.record->route));
-        if (learnt && hearing->trial->kind == TRIAL_SEARCH)
-            dispute.volatility = *learnt;
+        dispute.volatility = *route_volatility(hearing, dispute.record);
         g_array_append_val(disputes, dispute);
     }
     return disputes;
@@ -184,8 +208,15 @@ void trial_compare_twins(Runner *runner, const Trial *trial, const Assignment *a
 {
     const KindSet kinds = omissible(assignment->sequence);
     const Outcome *calm = NULL;
+    /* An outcome that flipped once may have been a matter of milliseconds, so that is forgotten
+     * now and then. */
+    if (++runner->hearings % FORGET_EVERY == 0)
+        g_hash_table_remove_all(runner->volatility);
     Hearing hearing = {runner, trial, assignment,
                        .judgement = &runner->outcomes[RUN_MAIN]->judgement};
+    g_autoptr(GHashTable) learnt = hearing.learnt =
+        trial->kind != TRIAL_SEARCH ? g_hash_table_new_full(NULL, NULL, NULL, g_free)
+                                    : g_hash_table_ref(runner->volatility);
     if (!runner->outcomes[RUN_MAIN]->complete)
         return;
     for (guint index = 0; (hearing.rule = twin_rule(index)); index++) {
