@@ -57,6 +57,11 @@ static void ask_unrecorded(Driver *driver, Request *request)
 static void play_step(Driver *driver, const Step *step)
 {
     const Assignment *assignment = driver->assignment;
+    if (assignment->only) {
+        if (step == assignment->only)
+            driver_step(driver, step, 1);
+        return;
+    }
     if (assignment->pause && assignment->pause_at == driver->index)
         narrate_pause(driver, step);
     if (assignment->omitted & KIND_BIT(step->kind)) {
@@ -164,7 +169,8 @@ void play(Driver *driver)
     end_holds(driver, STEP_FINISH);
     if (!driver_seen(driver)->settled)
         driver_rest(driver, 0);
-    if (sequence_kinds(sequence) & (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK)))
+    if (!assignment->only &&
+        sequence_kinds(sequence) & (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK)))
         probe_recovery(driver);
     if (!is_twin)
         stop(driver);

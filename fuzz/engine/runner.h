@@ -24,6 +24,7 @@ typedef struct {
     /* Changes all that should not matter: pids, the date, counters, and reloads in place of the
      * omitted kills. What differs then is volatile. */
     bool perturbed;
+    const Step *only; /* if set, no other step of the sequence is made, and this one once */
 
     /* For amplification. */
     const Suspect *suspect;

@@ -134,6 +134,37 @@ static const Outcome *run_twin(const Hearing *hearing, RunPlace place, KindSet o
     return runner_run(hearing->runner, place, &assignment);
 }
 
+/* A new worker may rightly find its state new, and a long poll then has nothing to be told. Such
+ * a request waits on a fresh server too. */
+static bool waits_when_fresh(const Hearing *hearing, const Record *record, KindSet omitted)
+{
+    Assignment assignment = *hearing->assignment;
+    assignment.omitted = omitted;
+    assignment.only = sequence_step(assignment.sequence, record->exchange.step);
+    const Outcome *fresh = runner_run(hearing->runner, RUN_SPARE, &assignment);
+    for (guint index = 0; index < fresh->record_count; index++) {
+        const Exchange *exchange = &fresh->records[index].exchange;
+        if (exchange->request == assignment.only->request)
+            return exchange->reply.ending == ENDING_OPEN;
+    }
+    return false;
+}
+
+static void excuse_long_polls(Hearing *hearing, KindSet omitted)
+{
+    const Request *polling = NULL;
+    for (guint index = 0; index < hearing->disputes->len; index++) {
+        Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
+        const Exchange *exchange = &dispute->record->exchange;
+        if (exchange->reply.ending != ENDING_OPEN || (exchange->graceful && !exchange->late))
+            continue;
+        if (exchange->request == polling || waits_when_fresh(hearing, dispute->record, omitted)) {
+            polling = exchange->request;
+            dispute->volatility.outcome = true;
+        }
+    }
+}
+
 /* Whether what is left would only show again what has been found. */
 static bool is_old_news(const Hearing *hearing, const Outcome *twin)
 {
@@ -151,6 +182,10 @@ static bool is_old_news(const Hearing *hearing, const Outcome *twin)
 static void hear(Hearing *hearing, KindSet omitted)
 {
     const Outcome *twin = run_twin(hearing, RUN_TWIN, omitted, false);
+    if (!narrow(hearing, twin, false))
+        return;
+    if (hearing->rule->oracle == ORACLE_TRAFFIC)
+        excuse_long_polls(hearing, omitted);
     if (!narrow(hearing, twin, false))
         return;
     const bool proved = is_old_news(hearing, twin);
