@@ -179,7 +179,7 @@ bool perform_request(Session *session, const Step *step, GError **error)
     (void)error;
     const Listener *listener = session_listener(session, session->before, step->request);
     Flight *flight = flight_open(session, listener, step->request, PHASE_NONE);
-    await_client(session, flight->client);
+    await_reply(session, flight->client, step->request);
     const bool answered = client_reply(flight->client)->ending == ENDING_COMPLETE;
     flight_land(session, flight);
     server_settle(session->server, answered ? SCOPE_ACTIVE : SCOPE_ALL);

@@ -47,7 +47,8 @@ struct Session {
     const State *after;
     guint index;
 
-    GHashTable *held; /* Flight by connection number */
+    GHashTable *held;       /* Flight by connection number */
+    GHashTable *unanswered; /* a set of Request */
     Flight *background;
     guint background_turn;
     int flights;
@@ -92,6 +93,9 @@ bool perform_traffic(Session *session, const Step *step, GError **error);
 /* Pumps the network, and lets nginx's time pass, until the client is done or parked, or it is
  * clear that it never will be. */
 void await_client(Session *session, const Client *client);
+/* The same for a whole request. One that has gone unanswered before, as a long poll does, waits as
+ * long again but in fewer hops. */
+void await_reply(Session *session, const Client *client, const Request *request);
 /* Lets time pass timer by timer, in at most about `hops` hops, or until `enough` says so. */
 void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
                bool (*enough)(const Session *session));

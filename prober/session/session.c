@@ -64,6 +64,7 @@ Session *session_start(const Target *target, const SandboxInside *inside,
     session->inside = inside;
     session->settings = *settings;
     session->held = g_hash_table_new(NULL, NULL);
+    session->unanswered = g_hash_table_new(NULL, NULL);
     session->socket_files = g_array_new(false, false, sizeof(AgentSocketFile));
     session->before = session->after = &at_boot;
     observation_init(&session->seen);
@@ -82,6 +83,7 @@ void session_free(Session *session)
     while (g_hash_table_iter_next(&held, NULL, (gpointer *)&flight))
         flight_discard(session, flight);
     g_hash_table_unref(session->held);
+    g_hash_table_unref(session->unanswered);
     g_clear_pointer(&session->sabotage.armed, g_ptr_array_unref);
     g_array_unref(session->socket_files);
     observation_clear(&session->seen);

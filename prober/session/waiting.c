@@ -16,6 +16,7 @@ enum {
     EXCHANGE_LIMIT_US = 120 * G_USEC_PER_SEC,
     WAIT_HOPS = 512,
     FINE_HOPS = 64,
+    BRISK_FINE_HOPS = 4,
 };
 
 static gint64 next_deadline(const Session *session)
@@ -77,7 +78,15 @@ static bool make_progress(Session *session)
            await_the_unseen(session, grace);
 }
 
-void await_client(Session *session, const Client *client)
+/* A timer that keeps re-arming itself must not make the wait long. */
+static gint64 least_hop(guint still_hops, gint64 still_for, bool brisk)
+{
+    if (brisk && still_hops > BRISK_FINE_HOPS)
+        return MIN(still_for * 2, MAX(PATIENCE_MS - still_for, 0)) + 1;
+    return still_hops > FINE_HOPS ? still_for / 4 + 1 : 1;
+}
+
+static void await(Session *session, const Client *client, bool brisk)
 {
     Server *server = session->server;
     const bool real = session->settings.real_waits;
@@ -101,8 +110,8 @@ void await_client(Session *session, const Client *client)
             next = next_deadline(session);
             if (next < 0 || next - still_since > (real ? REAL_PATIENCE_MS : PATIENCE_MS))
                 return;
-            /* A timer that keeps re-arming itself must not make the wait long. */
-            next = MAX(next, now + (still_hops > FINE_HOPS ? (now - still_since) / 4 + 1 : 1));
+            const bool unhindered = brisk && !real && upstreams_pending(session->upstreams) == 0;
+            next = MAX(next, now + least_hop(still_hops, now - still_since, unhindered));
         }
         const guint64 bytes = client_reply(client)->body_bytes;
         go_to(session, next, real);
@@ -113,6 +122,18 @@ void await_client(Session *session, const Client *client)
             still_hops = 1;
         }
     }
+}
+
+void await_client(Session *session, const Client *client)
+{
+    await(session, client, false);
+}
+
+void await_reply(Session *session, const Client *client, const Request *request)
+{
+    await(session, client, g_hash_table_contains(session->unanswered, request));
+    if (client_reply(client)->ending == ENDING_OPEN)
+        g_hash_table_add(session->unanswered, (gpointer)request);
 }
 
 void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
