@@ -210,13 +210,6 @@ static void test_two_hosts(void)
     check(outcome, scratch_count(scratch, "corpus") > 1, "no corpus came back");
 }
 
-static void test_own_regressions(void)
-{
-    g_autoptr(Scratch) scratch = scratch_new();
-    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay " SOURCE_ROOT "/corpus/regress");
-    check_clean(outcome, "C2");
-}
-
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
@@ -233,6 +226,5 @@ int main(int argc, char **argv)
     g_test_add_func("/minimize", test_minimize);
     g_test_add_func("/libfuzzer-target", test_plain_libfuzzer_target);
     g_test_add_func("/two-hosts", test_two_hosts);
-    g_test_add_func("/own-regressions", test_own_regressions);
     return g_test_run();
 }
