@@ -29,6 +29,9 @@ typedef struct {
 /* The mix of steps that whole runs are made of. */
 enum { MIX_REQUESTS = 26, MIX_KILLS = 5, MIX_STEPS = MIX_REQUESTS + MIX_KILLS + 1 };
 
+/* Two figures that should be equal may differ by this factor. */
+#define NOISE 1.1
+
 /* support.c */
 G_GNUC_NORETURN void give_up(const char *format, ...) G_GNUC_PRINTF(1, 2);
 double now_ms(void);

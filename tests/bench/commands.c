@@ -11,8 +11,6 @@ enum {
     MEMORY_JOBS = 2,
     MEMORY_LIMIT_MB = 64,
 };
-/* Two figures that should be equal may differ by this factor. */
-#define NOISE 1.1
 
 static Run *replay_mix(guint cycles)
 {

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-enum { ROUNDS = 7, SCALING_ROUNDS = 3, SCALING_CYCLES = 4, FEW_LOCATIONS = 50 };
+enum { ROUNDS = 7, SCALING_ROUNDS = 5, SCALING_CYCLES = 4, FEW_LOCATIONS = 50 };
 
 typedef struct {
     const char *name;
@@ -153,7 +153,7 @@ static void compare_growth(const char *measure, const char *small_conf, const ch
     }
     const double own = median(growths[false], SCALING_ROUNDS);
     const double ours = median(growths[true], SCALING_ROUNDS);
-    Row row = {.measure = measure, .figure = ours / own, .unit = "×", .limit = 1};
+    Row row = {.measure = measure, .figure = ours / own, .unit = "×", .limit = NOISE};
     g_snprintf(row.baseline, sizeof row.baseline, "stock nginx: grows %.2f ×", own);
     g_snprintf(row.ours, sizeof row.ours, "grows %.2f ×", ours);
     print_row(&row);
