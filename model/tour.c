@@ -316,7 +316,7 @@ static void add_requests(Tour *tour, const Step *pattern)
 
     for (guint index = start; index < MIN(start + count, tour->ranked->len); index++) {
         const Route *route = alone ? tour->route : tour->ranked->pdata[index];
-        if (!can_speak(route, pattern->request))
+        if (!route || !can_speak(route, pattern->request))
             continue;
         g_autoptr(Step) step = step_on(pattern, route);
         if (g_str_equal(which, "/RICH"))
