@@ -17,7 +17,7 @@ const Flag flag_table[] = {
     {"module", "FILE.so", FLAGS_TARGET, add_path, TARGET(modules),
      .help = "Load this module too. Repeatable."},
     {"directive", "CONTEXT:TEXT", FLAGS_TARGET, add_directive, TARGET(directives),
-     .help = "Add a line to the embedded config's main, http or server context, or to a location "
+     .help = "Add a line to the config's main or http context, to every server, or to a location "
              "of its own. Repeatable."},
     {"alt-conf", "FILE", FLAGS_TARGET, add_path, TARGET(alt_confs),
      .help = "Another config to reload into. Repeatable."},

@@ -75,8 +75,8 @@ static void append_growth(GString *page, const Series *series)
     g_autofree char *gained = g_strconcat(series->unit, " gained", NULL);
     g_string_append(page, "<figure><h4>Growth</h4>\n");
     html_plot(page, &(Plot){"repetitions", gained, points, true});
-    append_markup(page, "<figcaption>%s, on top of %" G_GINT64_FORMAT ".</figcaption></figure>\n",
-                  growth, series->values[0]);
+    g_autofree char *start = phrase_number((guint64)MAX(series->values[0], 0));
+    append_markup(page, "<figcaption>%s, on top of %s.</figcaption></figure>\n", growth, start);
 }
 
 static bool is_severe(const char *line)
@@ -97,7 +97,8 @@ static void append_log(GString *page, const char *log)
     const guint count = g_strv_length(lines);
     guint severe_count = 0;
     guint skipped = 0;
-    g_string_append(page, "<details open><summary>Error log</summary><pre class=\"long\">");
+    append_markup(page, "<details%s><summary>Error log</summary><pre class=\"long\">",
+                  is_severe(log) ? " open" : "");
     for (guint i = 0; i < count; i++) {
         const bool severe = is_severe(lines[i]);
         severe_count += severe;

@@ -123,7 +123,11 @@ static bool append_directive(Copier *copier, const GMatchInfo *match, GString *t
     if (g_str_equal(name, "include")) {
         append_include(copier, first, text);
     } else if (matches(written, name) && !matches(replaced, name) && !g_str_equal(first, "off")) {
-        g_autofree char *path = config_copy_path(first);
+        g_autofree char *path =
+            g_str_has_prefix(first, STAND_IN_FOLDER "/out/") && !strchr(first, '$')
+                ? g_strconcat("logs", strrchr(first, '/'), NULL)
+                : config_copy_path(first);
+        g_strcanon(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/.-", '_');
         g_string_append_printf(text, "%s %s%s;", name, path, rest);
     } else {
         copier->edits += matches(worth_showing, name) || strstr(word, "unix:");
@@ -247,7 +251,7 @@ char *config_copy(const Target *target, const Config *config)
     GString *copy = g_string_new("pid logs/nginx.pid;\nerror_log logs/error.log notice;\n");
     g_string_append_printf(copy, "worker_processes %u;\n", config->workers);
     g_autofree char *moved = move_sockets(text);
-    append_lines(copy, moved);
+    append_lines(copy, g_strchug(moved));
     return g_string_free(copy, FALSE);
 }
 
