@@ -129,6 +129,7 @@ static void pair_values(const Reply *first, const Reply *second, HeaderPair *pai
     const char *other = second->head;
     const bool from_first = (guintptr)pair->name - (guintptr)one < sizeof first->head;
     const char *const *own = from_first ? &one : &other;
+    pair->first = pair->second = text_of("", 0);
     while (*own <= pair->name) {
         pair->first = next_value(&one, pair->name, pair->length);
         pair->second = next_value(&other, pair->name, pair->length);

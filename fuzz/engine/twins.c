@@ -84,7 +84,7 @@ static bool has_broken(const Reply *perturbed, const Reply *twin)
 
 static Volatility *route_volatility(const Hearing *hearing, const Record *record)
 {
-    const gpointer route = GINT_TO_POINTER(record->route);
+    gpointer route = GINT_TO_POINTER(record->route);
     Volatility *volatility = g_hash_table_lookup(hearing->learnt, route);
     if (!volatility)
         g_hash_table_insert(hearing->learnt, route, volatility = g_new0(Volatility, 1));
@@ -249,9 +249,8 @@ void trial_compare_twins(Runner *runner, const Trial *trial, const Assignment *a
         g_hash_table_remove_all(runner->volatility);
     Hearing hearing = {runner, trial, assignment,
                        .judgement = &runner->outcomes[RUN_MAIN]->judgement};
-    g_autoptr(GHashTable) learnt = hearing.learnt =
-        trial->kind != TRIAL_SEARCH ? g_hash_table_new_full(NULL, NULL, NULL, g_free)
-                                    : g_hash_table_ref(runner->volatility);
+    g_autoptr(GHashTable) own = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    hearing.learnt = trial->kind == TRIAL_SEARCH ? runner->volatility : own;
     if (!runner->outcomes[RUN_MAIN]->complete)
         return;
     for (guint index = 0; (hearing.rule = twin_rule(index)); index++) {
