@@ -184,10 +184,12 @@ static guint attempt(Campaign *campaign, Finding *finding, guint most, bool keep
     Trial trial = seeking(finding);
     trial.keep_sleeps = keep_sleeps;
     const gint64 deadline = g_get_monotonic_time() + CONFIRM_US;
+    /* A point is there to hit every time, so that is shown in full. */
+    const bool aimed = sequence_kinds(finding->shrunk) & KIND_CRASHPOINTS;
     guint shown = 0;
     Finished finished;
     for (guint submitted = 0;;) {
-        const bool enough = shown > 0 && (once || g_get_monotonic_time() > deadline);
+        const bool enough = shown > 0 && (once || (!aimed && g_get_monotonic_time() > deadline));
         const guint room = once ? 1 : free_jobs(campaign);
         for (; submitted < most && !enough && pool_busy_with(campaign->pool, TRIAL_SEEK) < room;
              submitted++) {
