@@ -18,7 +18,7 @@ enum {
 /* libFuzzer clears these before each input, and reads them by words. The last is set for every
  * input, since it gives up on a target that shows no coverage. */
 __attribute__((section("__libfuzzer_extra_counters"), used,
-               aligned(64))) static guint8 counters[FEATURE_COUNT + 64];
+               aligned(64))) static guint8 counters[FEATURE_COUNT - COVERAGE_EDGES + 64];
 
 static GuideSettings settings;
 static const Target *target;
@@ -59,20 +59,30 @@ void guide_preload(const Sequence *sequence)
     run(sequence, PRELOADED);
 }
 
+/* libFuzzer tells only 2^18 counters apart. Guards are numbered across nginx and its modules, so
+ * the two can share theirs. */
+static void count_feature(guint feature)
+{
+    counters[feature < FEATURES_MODULES ? feature : feature - COVERAGE_EDGES] = 1;
+}
+
 int guide_test(const uint8_t *data, size_t size)
 {
     const Entry *entry = g_steal_pointer(&borrowed);
     counters[sizeof counters - 1] = 1;
     if (entry && entry->text_length == size && memcmp(entry_text(entry), data, size) == 0) {
         for (guint index = 0; index < entry->feature_count; index++)
-            counters[entry->features[index]] = 1;
+            count_feature(entry->features[index]);
         return 0;
     }
     g_autoptr(Sequence) sequence = corpus_fit(target, size ? (const char *)data : "", size);
     if (sequence_length(sequence) == 0)
         return 0;
     run(sequence, settings.job);
-    memcpy(counters, settings.feedback->features, FEATURE_COUNT);
+    for (guint feature = 0; feature < FEATURE_COUNT; feature++) {
+        if (settings.feedback->features[feature])
+            count_feature(feature);
+    }
     return 0;
 }
 

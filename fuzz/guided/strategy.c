@@ -324,7 +324,7 @@ void strategist_learn(Strategist *strategist, const Sequence *sequence, const Fe
 {
     strategist->cut_share = strategist->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
     agenda_learn(strategist->agenda, sequence, feedback, gain);
-    if (feedback->harvest.operand_count[PART_PROGRAM] > 0)
+    if (feedback->harvest.objects.has_program)
         strategist->burst_steps = LONG_BURST_STEPS;
     Yield *yield = g_steal_pointer(&strategist->pending);
     if (!yield)

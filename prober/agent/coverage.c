@@ -15,9 +15,8 @@
 /* An instrumented object as this process has it. */
 typedef struct {
     uintptr_t start;
-    uintptr_t end; /* its code lies before its data */
-    uintptr_t origin;
-    CodePart part;
+    const struct ngxfuzz_object *self; /* its code lies before this */
+    bool is_program;
 } Loaded;
 
 enum { CASE_LIMIT = 16 };
@@ -125,16 +124,21 @@ void note_texts(const void *caller, OperandsKind kind, Text first, Text second, 
     const uintptr_t address = (uintptr_t)caller;
     const Loaded *object = loaded;
     const Loaded *end = loaded + coverage->objects.count;
-    while (object < end && (address < object->start || address >= object->end))
+    while (object < end && (address < object->start || address >= (uintptr_t)object->self))
         object++;
-    const int site = object < end ? open_site(object->part, address - object->origin) : -1;
+    if (object == end)
+        return;
+    const uintptr_t added = object->self->added_code;
+    const CodePart part =
+        object->is_program && (!added || address < added) ? PART_PROGRAM : PART_MODULES;
+    const int site = open_site(part, address - object->self->origin);
     if (site < 0)
         return;
     Operands draft = {.site = (uint16_t)site};
     uint64_t pair = 0;
     draft.lengths[0] = copy_text(draft.texts[0], first, terminated, &pair);
     draft.lengths[1] = copy_text(draft.texts[1], second, terminated, &pair);
-    Operands *record = take_record(object->part, site, pair);
+    Operands *record = take_record(part, site, pair);
     if (record) {
         *record = draft;
         record->kind = (uint8_t)kind;
@@ -162,8 +166,7 @@ static Coverage *map_coverage(void)
 }
 
 /* Objects are loaded by one master at a time, so this needs no lock. */
-static const CoveredObject *enrol(const struct ngxfuzz_object *object, const char *path,
-                                  CodePart part)
+static const CoveredObject *enrol(const struct ngxfuzz_object *object, const char *path)
 {
     CoveredObjects *objects = &coverage->objects;
     const uint32_t guards = (uint32_t)(object->guards_end - object->guards);
@@ -179,9 +182,9 @@ static const CoveredObject *enrol(const struct ngxfuzz_object *object, const cha
     if (counters > COVERAGE_COUNTERS - objects->counters)
         counters = 0;
     CoveredObject *entry = &objects->entries[objects->count];
-    *entry = (CoveredObject){"", part, objects->guards[part], guards, objects->counters, counters};
+    *entry = (CoveredObject){"", objects->guards, guards, objects->counters, counters};
     (void)snprintf(entry->path, sizeof entry->path, "%s", path);
-    objects->guards[part] += guards;
+    objects->guards += guards;
     objects->counters += counters;
     objects->count++;
     return entry;
@@ -195,25 +198,28 @@ static void connect_object(struct ngxfuzz_object *object)
         return;
     /* The program's own name is its title, which nginx overwrites. */
     char program[PATH_MAX] = "";
-    const CodePart part = map->l_name[0] ? PART_MODULES : PART_PROGRAM;
-    if (part == PART_PROGRAM && readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+    const bool is_program = !map->l_name[0];
+    if (is_program && readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return;
-    const CoveredObject *entry = enrol(object, part == PART_PROGRAM ? program : map->l_name, part);
+    const CoveredObject *entry = enrol(object, is_program ? program : map->l_name);
     if (!entry)
         return;
 
     const size_t number = (size_t)(entry - coverage->objects.entries);
     const uintptr_t start = (uintptr_t)place.dli_fbase;
     object->origin = start - (number << 26);
-    loaded[number] = (Loaded){start, (uintptr_t)object, object->origin, part};
+    loaded[number] = (Loaded){start, object, is_program};
     for (uint32_t index = 0; index < entry->guard_count; index++)
         object->guards[index] = (entry->first_guard + index) % COVERAGE_EDGES;
     if (entry->counter_count)
         *object->counter_bias =
             (intptr_t)&coverage->counters[entry->first_counter] - (intptr_t)object->counters;
-    object->edges = coverage->parts[part].edges;
-    object->numbers = part == PART_PROGRAM ? program_numbers : module_numbers;
-    object->cases = part == PART_PROGRAM ? program_cases : module_cases;
+    object->added =
+        (struct ngxfuzz_outlet){coverage->parts[PART_MODULES].edges, module_numbers, module_cases};
+    object->core = !is_program ? object->added
+                               : (struct ngxfuzz_outlet){coverage->parts[PART_PROGRAM].edges,
+                                                         program_numbers, program_cases};
+    coverage->objects.has_program |= is_program;
     object->texts = sanitizer_texts;
     divert_comparisons(map);
 }

@@ -57,7 +57,6 @@ typedef struct {
 
 typedef struct {
     char path[512];
-    CodePart part;
     uint32_t first_guard;
     uint32_t guard_count; /* 0 for gcc's code */
     uint32_t first_counter;
@@ -67,8 +66,9 @@ typedef struct {
 /* The fuzzer carries this from run to run, so that an edge keeps its number. */
 typedef struct {
     uint32_t count;
-    uint32_t guards[PART_COUNT];
+    uint32_t guards;
     uint32_t counters;
+    uint32_t has_program; /* whether nginx itself is among them */
     CoveredObject entries[COVERAGE_OBJECTS];
 } CoveredObjects;
 

@@ -8,8 +8,16 @@
 #define NGXFUZZ_INSTRUMENTATION_H
 
 /* A change to the structure needs a new name, since modules outlive a release. */
-#define NGXFUZZ_ATTACH "ngxfuzz_attach_1"
-#define NGXFUZZ_EDGE_BITS 16
+#define NGXFUZZ_ATTACH "ngxfuzz_attach_2"
+#define NGXFUZZ_EDGE_BITS 17
+
+/* Where a file's coverage goes. All zero without an agent. */
+struct ngxfuzz_outlet {
+    unsigned char *edges;
+    void (*numbers)(__UINTPTR_TYPE__ site, __UINT64_TYPE__ first, __UINT64_TYPE__ second,
+                    int constant);
+    void (*cases)(__UINTPTR_TYPE__ site, __UINT64_TYPE__ value, const __UINT64_TYPE__ *cases);
+};
 
 /* One binary or library. */
 struct ngxfuzz_object {
@@ -18,12 +26,10 @@ struct ngxfuzz_object {
     __UINT32_TYPE__ *guards, *guards_end;
     char *counters, *counters_end; /* llvm-cov's */
     __INTPTR_TYPE__ *counter_bias;
-    /* What the agent answers. All zero without one. */
-    unsigned char *edges;
+    __UINTPTR_TYPE__ added_code; /* where that of --add-module starts, after nginx's own; or 0 */
+    /* What the agent answers. */
+    struct ngxfuzz_outlet core, added;
     __UINTPTR_TYPE__ origin; /* subtracted from an address, to name a place in every process */
-    void (*numbers)(__UINTPTR_TYPE__ site, __UINT64_TYPE__ first, __UINT64_TYPE__ second,
-                    int constant);
-    void (*cases)(__UINTPTR_TYPE__ site, __UINT64_TYPE__ value, const __UINT64_TYPE__ *cases);
     void (*texts)(const void *caller, const void *first, const void *second, __SIZE_TYPE__ length,
                   int terminated);
 };
@@ -40,6 +46,9 @@ struct ngxfuzz_object {
 #error "ngxfuzz's coverage flags need clang 13, gcc 12 or later"
 #endif
 
+/* nginx's makefile names its own files "src/...". */
+#define NGXFUZZ_IS_CORE (__builtin_strncmp(__BASE_FILE__, "src/", 4) == 0)
+#define NGXFUZZ_OUTLET (NGXFUZZ_IS_CORE ? &ngxfuzz_self.core : &ngxfuzz_self.added)
 #define NGXFUZZ_OWN __attribute__((weak, visibility("hidden")))
 #define NGXFUZZ_SITE ((__UINTPTR_TYPE__)__builtin_return_address(0) - ngxfuzz_self.origin)
 #define NGXFUZZ_HOOK(name, parameters)                                                             \
@@ -48,8 +57,8 @@ struct ngxfuzz_object {
 #define NGXFUZZ_COMPARISON(name, type, constant)                                                   \
     NGXFUZZ_HOOK(name, (type first, type second))                                                  \
     {                                                                                              \
-        if (ngxfuzz_self.numbers)                                                                  \
-            ngxfuzz_self.numbers(NGXFUZZ_SITE, first, second, constant);                           \
+        if (NGXFUZZ_OUTLET->numbers)                                                               \
+            NGXFUZZ_OUTLET->numbers(NGXFUZZ_SITE, first, second, constant);                        \
     }
 
 NGXFUZZ_OWN struct ngxfuzz_object ngxfuzz_self;
@@ -57,9 +66,18 @@ NGXFUZZ_OWN __INTPTR_TYPE__ __llvm_profile_counter_bias;
 extern NGXFUZZ_OWN char __start___llvm_prf_cnts[], __stop___llvm_prf_cnts[];
 extern void *ngxfuzz_lookup(void *, const char *) __asm__("dlsym") __attribute__((weak));
 
+NGXFUZZ_HOOK(pc_guard_init, (__UINT32_TYPE__ * start, __UINT32_TYPE__ *end))
+{
+    ngxfuzz_self.guards = start;
+    ngxfuzz_self.guards_end = end;
+}
+
 __attribute__((constructor(101), NGXFUZZ_PLAIN)) static void ngxfuzz_introduce(void)
 {
     void (*attach)(struct ngxfuzz_object *);
+    const __UINTPTR_TYPE__ code = (__UINTPTR_TYPE__)ngxfuzz_pc_guard_init;
+    if (!NGXFUZZ_IS_CORE && (!ngxfuzz_self.added_code || code < ngxfuzz_self.added_code))
+        ngxfuzz_self.added_code = code;
     if (ngxfuzz_self.asked || !ngxfuzz_lookup)
         return;
     ngxfuzz_self.asked = 1;
@@ -71,24 +89,18 @@ __attribute__((constructor(101), NGXFUZZ_PLAIN)) static void ngxfuzz_introduce(v
         attach(&ngxfuzz_self);
 }
 
-NGXFUZZ_HOOK(pc_guard_init, (__UINT32_TYPE__ * start, __UINT32_TYPE__ *end))
-{
-    ngxfuzz_self.guards = start;
-    ngxfuzz_self.guards_end = end;
-}
-
 NGXFUZZ_HOOK(pc_guard, (__UINT32_TYPE__ * guard))
 {
-    if (ngxfuzz_self.edges)
-        ngxfuzz_self.edges[*guard] = 1;
+    if (NGXFUZZ_OUTLET->edges)
+        NGXFUZZ_OUTLET->edges[*guard] = 1;
 }
 
 /* gcc has no guards, so the place itself is hashed. */
 NGXFUZZ_HOOK(pc, (void))
 {
-    if (ngxfuzz_self.edges)
-        ngxfuzz_self
-            .edges[(__UINT32_TYPE__)NGXFUZZ_SITE * 0x9e3779b1U >> (32 - NGXFUZZ_EDGE_BITS)] = 1;
+    if (NGXFUZZ_OUTLET->edges)
+        NGXFUZZ_OUTLET
+            ->edges[(__UINT32_TYPE__)NGXFUZZ_SITE * 0x9e3779b1U >> (32 - NGXFUZZ_EDGE_BITS)] = 1;
 }
 
 NGXFUZZ_COMPARISON(cmp1, __UINT8_TYPE__, 0)
@@ -102,8 +114,8 @@ NGXFUZZ_COMPARISON(const_cmp8, __UINT64_TYPE__, 1)
 
 NGXFUZZ_HOOK(switch, (__UINT64_TYPE__ value, __UINT64_TYPE__ *cases))
 {
-    if (ngxfuzz_self.cases)
-        ngxfuzz_self.cases(NGXFUZZ_SITE, value, cases);
+    if (NGXFUZZ_OUTLET->cases)
+        NGXFUZZ_OUTLET->cases(NGXFUZZ_SITE, value, cases);
 }
 
 NGXFUZZ_HOOK(cmpf, (float first, float second))

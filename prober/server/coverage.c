@@ -35,7 +35,7 @@ Coverage *coverage_sow(const char *folder, const Harvest *harvest)
     if (harvest->objects.count == 0)
         return coverage;
     coverage->objects = harvest->objects;
-    for (guint site = 0; site < COVERAGE_SITES; site++) {
+    for (guint site = 0; harvest->objects.has_program && site < COVERAGE_SITES; site++) {
         if (harvest->heard[site] >= HEARINGS)
             coverage->parts[PART_PROGRAM].spent[site] = SITE_ALLOWANCE;
     }
@@ -49,7 +49,7 @@ static bool is_sound(const CoveredObjects *objects)
         return false;
     for (guint index = 0; index < objects->count; index++) {
         const CoveredObject *object = &objects->entries[index];
-        if (!memchr(object->path, 0, sizeof object->path) || (guint)object->part >= PART_COUNT ||
+        if (!memchr(object->path, 0, sizeof object->path) ||
             (guint64)object->first_counter + object->counter_count > objects->counters)
             return false;
     }
@@ -81,13 +81,9 @@ void coverage_reap(const Coverage *coverage, Harvest *harvest)
     if (!is_sound(&objects))
         return;
     harvest->objects = objects;
-    bool present[PART_COUNT] = {0};
-    for (guint index = 0; index < objects.count; index++)
-        present[objects.entries[index].part] = true;
-    for (CodePart part = 0; part < PART_COUNT; part++) {
-        if (present[part])
-            reap_part(&coverage->parts[part], part, harvest);
-    }
+    if (objects.has_program)
+        reap_part(&coverage->parts[PART_PROGRAM], PART_PROGRAM, harvest);
+    reap_part(&coverage->parts[PART_MODULES], PART_MODULES, harvest);
     memcpy(harvest->matches, coverage->matches, sizeof harvest->matches);
     for (guint index = 0; index < objects.counters; index++)
         harvest->counters[index] += coverage->counters[index];
