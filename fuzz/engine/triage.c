@@ -228,8 +228,23 @@ static const char *confirm(Campaign *campaign, Finding *finding)
     return NULL;
 }
 
+/* A reply that varies by chance, as with split_clients, now and then passes for a difference from
+ * the twin. Shrinking that could take all the time there is. */
+static bool was_chance(Campaign *campaign, Finding *finding)
+{
+    if (!campaign->shrinks || !oracle_needs_twin(finding->failure.oracle))
+        return false;
+    const bool shown = attempt(campaign, finding, REPLAY_ATTEMPTS, false, true) > 0;
+    const bool tried = finding->attempts > 0;
+    finding->reproduced = finding->attempts = 0;
+    g_clear_pointer(&finding->log, g_free);
+    return tried && !shown;
+}
+
 static const char *shrink_and_confirm(Campaign *campaign, Finding *finding)
 {
+    if (was_chance(campaign, finding))
+        return "it did not show again";
     if (campaign->shrinks)
         triage_shrink(campaign, finding);
     const char *doubt = confirm(campaign, finding);
