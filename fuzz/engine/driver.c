@@ -207,6 +207,7 @@ static SessionSettings session_settings(const Driver *driver)
                    .boot_ms = sequence ? rig->calibration->boot_ms : HANG_MS,
                    .timeline = driver->timeline},
         .real_waits = real,
+        .lingers = assignment->lingers,
         .background = rig->background,
     };
 }

@@ -14,6 +14,7 @@ typedef struct {
     bool impatient;   /* a hang is expected, so need not be proved at length */
     bool record;      /* keep the timeline and the log */
     bool unstopped;   /* leave out the graceful stop at the end */
+    bool lingers;     /* as in SessionSettings; it costs a barrier for each request */
     bool verbose;
     bool pause; /* stop for the user before step `pause_at` */
     guint pause_at;

@@ -43,6 +43,7 @@ const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *s
         .impatient = trial->kind == TRIAL_SEEK &&
                      g_str_has_prefix(trial->sought, "traffic:hang:") && !trial->record,
         .unstopped = trial->kind == TRIAL_SEEK && !trial->sought_at_stop,
+        .lingers = trial->kind != TRIAL_SEARCH,
         .record = trial->record,
         .verbose = trial->verbose,
         .pause = trial->pause,
@@ -60,6 +61,7 @@ const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *s
         const Assignment follow_up = {.work = play,
                                       .sequence = sequence,
                                       .keep_sleeps = trial->keep_sleeps,
+                                      .lingers = assignment.lingers,
                                       .unstopped = true};
         const gint64 twins_start = g_get_monotonic_time();
         trial_compare_twins(runner, trial, &follow_up);

@@ -3,6 +3,8 @@
 
 /* Timers may fire a little early by the fuzzer's clock, as nginx caches its own. */
 enum { TIMER_SLACK_MS = 150 };
+/* Enough for any shrunk finding; a long replay keeps its speed. */
+enum { LINGERING_FLIGHTS = 64 };
 
 const Listener *session_listener(const Session *session, const State *state, const Request *request)
 {
@@ -181,6 +183,8 @@ bool perform_request(Session *session, const Step *step, GError **error)
     Flight *flight = flight_open(session, listener, step->request, PHASE_NONE);
     await_reply(session, flight->client, step->request);
     const bool answered = client_reply(flight->client)->ending == ENDING_COMPLETE;
+    if (answered && session->settings.lingers && session->flights <= LINGERING_FLIGHTS)
+        server_settle(session->server, SCOPE_ACTIVE);
     flight_land(session, flight);
     server_settle(session->server, answered ? SCOPE_ACTIVE : SCOPE_ALL);
     return true;

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     ServerSettings server;
     bool real_waits;          /* steps wait in real time */
+    bool lingers;             /* a client stays until nginx is idle, so no stray byte is missed */
     const GArray *background; /* of Background; with none, `traffic` is skipped */
 } SessionSettings;
 
