@@ -66,7 +66,10 @@ static const Script scripts[] = {
      "request POST /FEW body=65537 header=\"Transfer-Encoding: chunked\" times=3;"
      "request GET /ALL header=\"Accept-Encoding: gzip\" times=3;"
      "request GET /FEW header=\"Range: bytes=0-1,3-4\" times=3;"
-     "request GET /FEW proto=http/1.0 times=3; request GET /ALL proto=h2 times=3", .repeats = 1},
+     "request GET /FEW proto=http/1.0 times=3; request GET /ALL proto=h2 times=3;"
+     /* Handlers forget that a filter may answer in their place, and that a GET may have a body. */
+     "request GET /ALL header=\"If-Match: \\\"a\\\"\" times=3; request GET /ALL body=1 times=3;"
+     "request GET /FEW header=\"Expect: 100-continue\" times=3", .repeats = 1},
     {ON(HOLD) | ON(HUP), HOLD_EACH_PHASE "hup;" FINISH_EACH_PHASE, .routes = 3},
     {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1;"
      "hold 1 upload GET /THIS; hold 2 download GET /THIS; hup; finish 1; finish 2;"
