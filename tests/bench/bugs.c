@@ -15,10 +15,13 @@ static const char *const bugs[] = {
 #include "tests/planted/bugs.def"
     NULL};
 
-/* Four only look like leaks, and the rest are out of reach without coverage feedback. */
-static const char *const left_out[] = {"warm_up",         "cache_100",   "cache_1000",
-                                       "reload_cache_24", "magic_bytes", "magic_memcmp",
-                                       "five_steps",      NULL};
+static const char *const left_out[] = {
+    /* These only look like leaks. */
+    "warm_up", "cache_100", "cache_1000", "reload_cache_24",
+    /* These look like a long poll and an event stream, so they are inconclusive by design. */
+    "reply_never", "reply_endless",
+    /* These need coverage feedback. */
+    "magic_bytes", "magic_memcmp", "five_steps", NULL};
 
 /* What turns on the step kind or the oracle that a bug needs. */
 static const char *options_for(const char *bug)
