@@ -59,10 +59,15 @@ bool results_save_finding(const char *out, Finding *finding, GError **error)
     return lock >= 0 && finding_store(out, finding, error);
 }
 
-/* Failing findings first, then in the order found. */
+static int rank(const Finding *finding)
+{
+    return 2 * finding->known + (finding->failure.oracle != ORACLE_C2);
+}
+
+/* Failing findings first and crashes first among them, then in the order found. */
 static int compare_findings(gconstpointer first, gconstpointer second)
 {
-    return (*(const Finding *const *)first)->known - (*(const Finding *const *)second)->known;
+    return rank(*(const Finding *const *)first) - rank(*(const Finding *const *)second);
 }
 
 /* The findings to show. Where an earlier run left a simpler sequence, that is what the replay

@@ -195,6 +195,31 @@ static char *fill_unknown(const char *url)
     return g_string_free(g_string_append(filled, url), false);
 }
 
+static const Directive *server_around(const Directive *directive)
+{
+    while (directive->parent && !directive_is(directive, "server"))
+        directive = directive->parent;
+    return directive;
+}
+
+/* $server_port stands for each port that the server listens on. */
+static void add_computed(Reader *reader, Pass pass, const char *url)
+{
+    const GPtrArray *siblings = server_around(pass.directive)->children;
+    const bool by_port = strstr(url, "$server_port") && siblings;
+    for (guint i = 0; i < (by_port ? siblings->len : 1); i++) {
+        g_autoptr(GString) text = g_string_new(url);
+        g_auto(Place) own = {0};
+        if (by_port && !(directive_is(siblings->pdata[i], "listen") &&
+                         place_parse_listen(directive_argument(siblings->pdata[i], 0), &own)))
+            continue;
+        g_autofree char *port = g_strdup_printf("%u", own.port);
+        g_string_replace(text, "$server_port", port, 0);
+        g_autofree char *filled = fill_unknown(text->str);
+        add_url(reader, pass, filled);
+    }
+}
+
 static void add_pass(Reader *reader, Pass pass)
 {
     const char *url = pass.directive->arguments[pass.argument];
@@ -213,11 +238,10 @@ static void add_pass(Reader *reader, Pass pass)
         return;
     }
     g_autoptr(GPtrArray) urls = variables_expand(reader->variables, pass.directive, url);
-    for (guint i = 0; i < urls->len; i++) {
-        g_autofree char *filled = fill_unknown(urls->pdata[i]);
-        add_url(reader, pass, filled);
-    }
-    if (urls->len == 0)
+    const guint before = reader->passes->len;
+    for (guint i = 0; i < urls->len; i++)
+        add_computed(reader, pass, urls->pdata[i]);
+    if (urls->len == 0 || (reader->passes->len == before && strstr(url, "$server_port")))
         add(reader, &pass, &(Place){0});
 }
 

@@ -154,12 +154,14 @@ static const char *advice(const ConfigTree *tree, const char *complaint)
     } rows[] = {
         {"^[^#]*(\\$\\{[A-Z_]+|\\{\\{|\\{%|<%|__[A-Z_]+__|[%@][A-Z_]+[%@]|<[\\w -]+>|\\$[A-Z_]{3})",
          "", "; the line seems to hold a template's placeholder, which must be filled in first"},
+        {"^\xef\xbb\xbf", "", "; the file starts with a byte-order mark, which nginx cannot read"},
         {"^\\s*include", "^open\\(\\)",
          "; add the included file, or show its folder with --bind SOURCE:PLACE"},
         {"", "^dlopen\\(\\)", "; install the module, or name it with --module"},
         {"", "is not binary compatible|version \\d+ instead of",
          "; build the module for this nginx, or choose another with --nginx"},
-        {"", "^unknown directive|requires ngx_",
+        {"", "requires ngx_", "; name an nginx that is built with it with --nginx"},
+        {"", "^unknown directive",
          "; if it is spelled right, name its module with --module, or an nginx version that has it "
          "with --nginx"},
         {"", "^unknown \".*\" variable",

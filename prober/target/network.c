@@ -182,9 +182,16 @@ static void rewrite_listen(ConfigText *text, const Directive *listen, const char
         edits_add_first(text->edits, listen, line);
         return;
     }
-    for (guint i = 0; address && i < listen->count; i++)
+    if (!address)
+        return;
+    /* A narrowed range keeps its other ports. */
+    const char *written = directive_argument(listen, 0);
+    const bool ranged = !g_str_has_prefix(address, TOKEN_START) &&
+                        g_regex_match_simple("(^|:)\\d+-\\d+$", written, G_REGEX_RAW, 0);
+    g_autofree char *whole = g_strconcat(address, ranged ? strrchr(written, '-') : "", NULL);
+    for (guint i = 0; i < listen->count; i++)
         if (i == 0 || g_str_has_prefix(listen->arguments[i], "ipv6only="))
-            edits_set_argument(text->edits, listen, i, i == 0 ? address : NULL);
+            edits_set_argument(text->edits, listen, i, i == 0 ? whole : NULL);
 }
 
 static void place_listener(Network *network, Config *config, Port *port)
@@ -201,7 +208,7 @@ static void place_listener(Network *network, Config *config, Port *port)
                             GUINT_TO_POINTER(slot));
     } else if (moved && place_parse(moved, &narrow)) {
         place = narrow;
-        note_stand_in(preparation, "listener %s: on %s alone, since an upstream has the same port",
+        note_stand_in(preparation, "listener %s: on %s alone, since an upstream may have its port",
                       port->listener.name, moved);
     } else if (place_is_wildcard(&place)) {
         const bool six = place_is_ipv6(&place);
@@ -379,6 +386,17 @@ static bool check_other_connections(Preparation *preparation, const ConfigText *
     return true;
 }
 
+/* An address that cannot be told may lead to any port of 127.0.0.1, where all names resolve. */
+static void narrow_all(Network *network)
+{
+    GHashTableIter listening;
+    const Port *port = NULL;
+    g_hash_table_iter_init(&listening, network->listening);
+    while (g_hash_table_iter_next(&listening, NULL, (gpointer *)&port))
+        if (place_is_wildcard(&port->place) && (!place_is_ipv6(&port->place) || port->dual_stack))
+            g_hash_table_add(network->narrowed, port->listener.name);
+}
+
 static void survey(Network *network, const GPtrArray *configs, const GPtrArray *passes)
 {
     for (guint i = 0; i < configs->len; i++) {
@@ -391,6 +409,8 @@ static void survey(Network *network, const GPtrArray *configs, const GPtrArray *
     }
     for (guint i = 0; i < passes->len; i++) {
         const GPtrArray *list = passes->pdata[i];
+        const ConfigTree *tree = ((const Config *)configs->pdata[i])->text->tree;
+        const bool has_resolver = config_named(tree, "resolver")->len > 0;
         for (guint next = 0; next < list->len; next++) {
             const Pass *pass = list->pdata[next];
             const Place place = resolve(network->preparation, &pass->place, pass->resolved);
@@ -399,6 +419,8 @@ static void survey(Network *network, const GPtrArray *configs, const GPtrArray *
                                        : NULL;
             if (covering)
                 g_hash_table_add(network->narrowed, covering->listener.name);
+            if (!place.host && !place.socket && pass->resolved && has_resolver)
+                narrow_all(network);
         }
     }
 }

@@ -35,7 +35,9 @@ static GBytes *read_file(G_GNUC_UNUSED const ConfigSource *source, const char *p
     gsize length = 0;
     if (strcmp(path, "/dev/null") == 0)
         return g_bytes_new_static("", 0);
-    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > FILE_LIMIT))
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        fail(error, ERROR_INPUT, "cannot read %s: it is a folder; name a file in it", path);
+    else if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > FILE_LIMIT))
         fail(error, ERROR_INPUT, "cannot read %s: not a plain file of at most 256 MB", path);
     else if (!g_file_get_contents(path, &content, &length, NULL))
         fail(error, ERROR_INPUT, "cannot read %s: %s", path, g_strerror(errno));

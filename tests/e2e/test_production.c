@@ -102,6 +102,12 @@ static const Site sites[] = {
      "has no http server", STATUS_USAGE},
     {"duplicate", SITE("include first;\nsendfile on;"), "hup\n", "", "echo 'sendfile off;' >first",
      "/first:1", STATUS_USAGE},
+    {"same-port-elsewhere",
+     "events {} stream { resolver 10.0.0.53; server { listen 5000-5003; proxy_pass "
+     "db:$server_port; } }",
+     "request GET /\nhup\n", "", NULL, "1 of 1 location, 2 of 2 upstreams"},
+    {"unknown-port", SITE("resolver 10.0.0.53; location / { proxy_pass http://app:$arg_port; }"),
+     "request GET /?port=8080 expect=502\n", "", NULL, "8080 alone"},
     {"stream-only", STREAM, BROKEN, ""},
     {"events-only", "events {}\n", BROKEN, ""},
     {"alternatives", ZONED("1m", "80"),
