@@ -65,6 +65,7 @@ typedef enum { ZONE_IS_SOUND, ZONE_IS_UNMAPPED, ZONE_IS_LOCKED, ZONE_IS_INCOHERE
 typedef struct {
     char name[48];
     ZoneHealth health;
+    bool full; /* no free page is left */
     gint64 used;
 } Zone;
 

@@ -26,8 +26,10 @@ void sample_take(const Observation *seen, Role role, guint repeats, Sample *samp
              bucket++)
             sample->gauges[GAUGE_BUCKETS + bucket] += process->buckets[bucket];
     }
-    for (guint index = 0; index < MIN(seen->zones->len, SAMPLE_ZONES); index++)
+    for (guint index = 0; index < MIN(seen->zones->len, SAMPLE_ZONES); index++) {
         sample->gauges[GAUGE_ZONES + index] = g_array_index(seen->zones, Zone, index).used;
+        sample->full[index] = g_array_index(seen->zones, Zone, index).full;
+    }
 }
 
 static double rate_of(guint gauge, const Sample *from, const Sample *to)
@@ -39,7 +41,10 @@ bool climb_continue(Climb *climb, const Sample *from, const Sample *to)
 {
     bool any = false;
     for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        const double rate = rate_of(gauge, from, to);
+        /* A leak that has taken the whole zone levels off too. */
+        const bool ran_out = gauge >= GAUGE_ZONES && to->full[gauge - GAUGE_ZONES] &&
+                             to->gauges[gauge] >= from->gauges[gauge];
+        const double rate = ran_out ? climb->rates[gauge] : rate_of(gauge, from, to);
         const double floor = gauge == FIGURE_RESIDENT ? RESIDENT_FLOOR : 0;
         const bool goes_on =
             climb->rates[gauge] > 0 && rate > floor && rate * SLOWDOWN >= climb->rates[gauge];

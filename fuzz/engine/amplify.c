@@ -14,7 +14,7 @@ enum {
     SHORT_STRETCH = 3,
     INNER_TIMES = 2,
     SLOW_US = 40000,
-    CHEAP_US = 2000,
+    CHEAP_US = 2500,
     /* The long run is for caches that a stretch cannot fill. */
     LONG_RUN_CHEAP_US = 1500000,
     LONG_RUN_DEAR_US = 500000,
@@ -31,6 +31,7 @@ typedef struct {
     Driver *driver;
     const Suspect *suspect;
     guint repeats;
+    gint64 each_us; /* the fastest repetition, which a loaded machine slows least */
     guint plotted;
     Sample plot[SERIES_LENGTH];
     Climb climb;
@@ -58,19 +59,30 @@ static void repeat(Amplifier *amplifier, guint times, bool plot)
     Driver *driver = amplifier->driver;
     const Window *window = &amplifier->suspect->window;
     for (guint turn = 0; turn < times && !driver->stopped; turn++) {
+        const gint64 start = g_get_monotonic_time();
         for (driver->index = window->first; driver->index <= window->last; driver->index++)
             driver_step(driver, step_at(amplifier, driver->index),
                         times_in_window(amplifier, driver->index));
-        amplifier->repeats++;
+        const gint64 took = MAX(g_get_monotonic_time() - start, 1);
+        amplifier->each_us = amplifier->repeats++ ? MIN(amplifier->each_us, took) : took;
         if (plot && amplifier->plotted < SERIES_LENGTH && driver_seen(driver)->settled)
             take_sample(amplifier, &amplifier->plot[amplifier->plotted++]);
     }
 }
 
+/* Steps that put the wall clock back are made up for first. */
+static void let_expire(const Amplifier *amplifier)
+{
+    Server *server = session_server(amplifier->driver->session);
+    if (server->wall_steps < server->wall_peak)
+        server_step_clock(server, server->wall_peak - server->wall_steps, NULL);
+    driver_rest(amplifier->driver, EXPIRY_MS);
+}
+
 static void stretch(Amplifier *amplifier, guint times, bool plot, Sample *sample)
 {
     repeat(amplifier, times, plot);
-    driver_rest(amplifier->driver, EXPIRY_MS);
+    let_expire(amplifier);
     take_sample(amplifier, sample);
 }
 
@@ -112,10 +124,10 @@ static GArray *attribute(Amplifier *amplifier, guint times)
         buckets[bucket] = amplifier->climb.rates[GAUGE_BUCKETS + bucket] > 0;
     holdings_watch(server, buckets);
     repeat(amplifier, WARM_UP, false);
-    driver_rest(driver, EXPIRY_MS);
+    let_expire(amplifier);
     g_autoptr(Holdings) before = holdings_read(server, driver->state.master.lineage, role);
     repeat(amplifier, times, false);
-    driver_rest(driver, EXPIRY_MS);
+    let_expire(amplifier);
     g_autoptr(Holdings) after = holdings_read(server, driver->state.master.lineage, role);
     holdings_watch(server, NULL);
     return holdings_gained(server, before, after);
@@ -139,6 +151,8 @@ static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
 {
     if (each_us >= SLOW_US)
         return true;
+    const Judgement *judgement = &amplifier->driver->outcome->judgement;
+    const guint failures = judgement->failure_count;
     const bool cheap = each_us < CHEAP_US;
     const guint least = cheap ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
     const gint64 deadline = g_get_monotonic_time() + (cheap ? LONG_RUN_CHEAP_US : LONG_RUN_DEAR_US);
@@ -152,11 +166,14 @@ static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
         repeat(amplifier, piece, false);
         driver_rest(amplifier->driver, 0);
         take_sample(amplifier, &samples[1]);
+        /* A server that has run out of descriptors, connections or memory levels off too. */
+        if (judgement->failure_count > failures)
+            return true;
         if (amplifier->driver->stopped ||
             !climb_continue(&amplifier->climb, &samples[0], &samples[1]))
             return false;
     }
-    driver_rest(amplifier->driver, EXPIRY_MS);
+    let_expire(amplifier);
     take_sample(amplifier, &samples[1]);
     stretch(amplifier, CLAMP(times / 4, STRETCH, LAST_STRETCH_MOST), false, &samples[2]);
     return climb_continue(&amplifier->climb, &samples[1], &samples[2]);
@@ -200,12 +217,11 @@ void amplify(Driver *driver)
     const guint times = assignment->brief ? SHORT_STRETCH : STRETCH;
     g_autofree Sample *samples = g_new(Sample, 3);
     stretch(amplifier, WARM_UP, false, &samples[0]);
-    const gint64 start = g_get_monotonic_time();
     stretch(amplifier, times, true, &samples[1]);
     if (!climb_start(&amplifier->climb, &samples[0], &samples[1]))
         return;
     stretch(amplifier, times, true, &samples[2]);
-    const gint64 each_us = (g_get_monotonic_time() - start) / (2 * times);
+    const gint64 each_us = amplifier->each_us;
     if (driver->stopped || !climb_continue(&amplifier->climb, &samples[1], &samples[2]))
         return;
 
@@ -216,12 +232,17 @@ void amplify(Driver *driver)
 
     const guint watched = each_us < SLOW_US ? times : SHORT_STRETCH;
     g_autoptr(GArray) holdings = attribute(amplifier, watched);
-    const LeakEvidence evidence = {
-        assignment->suspect->role, name_event(amplifier), &amplifier->climb, holdings, watched,
-        driver_seen(driver)->zones};
+    g_autoptr(GArray) zones = g_array_copy(driver_seen(driver)->zones);
+    if (driver->stopped)
+        return;
+    const LeakEvidence evidence = {assignment->suspect->role,
+                                   name_event(amplifier),
+                                   &amplifier->climb,
+                                   holdings,
+                                   watched,
+                                   zones};
     if (!assignment->proved && needs_proof(amplifier, &evidence) &&
         !survives_long_run(amplifier, each_us))
         return;
-    if (!driver->stopped)
-        report(amplifier, &evidence);
+    report(amplifier, &evidence);
 }

@@ -55,6 +55,7 @@ typedef enum { ZONE_SOUND, ZONE_UNMAPPED, ZONE_LOCKED, ZONE_INCOHERENT } AgentZo
 typedef struct {
     char name[48];
     AgentZoneState state;
+    bool full; /* no free page is left */
     int64_t used;
 } AgentZone;
 

@@ -100,7 +100,7 @@ static int64_t used_bytes(const Slab *slab)
     return (int64_t)bytes;
 }
 
-static AgentZoneState inspect(const Zone *zone, bool check_mapping, int64_t *used)
+static AgentZoneState inspect(const Zone *zone, bool check_mapping, AgentZone *seen)
 {
     if (!zone->address || (check_mapping && msync(zone->address, zone->size, MS_ASYNC) != 0))
         return ZONE_UNMAPPED;
@@ -111,7 +111,8 @@ static AgentZoneState inspect(const Zone *zone, bool check_mapping, int64_t *use
         return ZONE_LOCKED;
     if (!is_coherent(zone, slab))
         return ZONE_INCOHERENT;
-    *used = used_bytes(slab);
+    seen->used = used_bytes(slab);
+    seen->full = slab->free_pages == 0;
     return ZONE_SOUND;
 }
 
@@ -139,7 +140,7 @@ void read_zones(const uintptr_t *list, bool fresh, AgentSlot *slot)
             const Zone *zone = (const Zone *)(part->elements + index * zones->size);
             AgentZone *seen = &slot->zones[count];
             copy_name(seen, zone);
-            seen->state = inspect(zone, remapped || seen->state == ZONE_UNMAPPED, &seen->used);
+            seen->state = inspect(zone, remapped || seen->state == ZONE_UNMAPPED, seen);
         }
     }
     slot->snapshot.zone_count = count;

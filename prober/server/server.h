@@ -48,6 +48,7 @@ struct Server {
     guint new_lineage; /* for the next new binary */
     gint64 started_at;
     gint64 wall_steps;
+    gint64 wall_peak;    /* the most that they have added up to */
     char *faketime_file; /* NULL where the agent steps the wall clock itself */
     bool broken;         /* a forbidden death or a hang: it may never be idle again */
     Hang hang;

@@ -38,6 +38,7 @@ void server_skip(Server *server, gint64 milliseconds)
 bool server_step_clock(Server *server, gint64 seconds, GError **error)
 {
     server->wall_steps += seconds;
+    server->wall_peak = MAX(server->wall_peak, server->wall_steps);
     if (!server->faketime_file) {
         server->board->wall_offset += seconds;
         return true;

@@ -101,6 +101,7 @@ static bool list_zones(Session *session)
         Zone *zone = &g_array_index(seen->zones, Zone, index);
         g_strlcpy(zone->name, slot->zones[index].name, sizeof zone->name);
         zone->health = health[slot->zones[index].state % G_N_ELEMENTS(health)];
+        zone->full = slot->zones[index].full;
         zone->used = slot->zones[index].used;
         sound &= zone->health == ZONE_IS_SOUND;
     }

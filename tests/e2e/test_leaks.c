@@ -99,6 +99,19 @@ static void test_known_leak_hides_no_other(void)
     check(outcome, strstr(finding_text(finding, "message"), " 8 bytes"), "not 8 bytes");
 }
 
+/* The long run would take either for a cache that has filled. */
+static void test_leak_that_runs_out(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "slab_request fd_request"))
+        return;
+    scratch_replace(scratch, "nginx.conf", "tally:1m", "tally:32k");
+    scratch_replace(scratch, "nginx.conf", "events {", "worker_rlimit_nofile 300; events {");
+    g_autoptr(Outcome) outcome = replay(scratch, REQUESTS);
+    check_mentions(outcome, check_red(outcome, "slab", "fds"), " 64 bytes");
+    check_mentions(outcome, check_red(outcome, "fds", "slab"), "planted_fd_request");
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
@@ -110,5 +123,6 @@ int main(int argc, char **argv)
     g_test_add_func("/together/two-leaks", test_two_leaks_are_two_findings);
     g_test_add_func("/together/cache-and-leak", test_cache_hides_no_leak);
     g_test_add_func("/together/known-and-new", test_known_leak_hides_no_other);
+    g_test_add_func("/together/running-out", test_leak_that_runs_out);
     return g_test_run();
 }
