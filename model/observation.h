@@ -40,8 +40,9 @@ typedef struct {
     PoolFigures pool_at_start;
     PoolFigures pool_of_master;  /* when it was forked */
     gint64 figures[FIGURE_SLAB]; /* each may be UNREAD */
-    const gint64 *buckets;       /* the heap by caller and size; valid until the next step */
-    guint64 listening_inodes;    /* masters: a hash of the set */
+    bool few_descriptors_left;
+    const gint64 *buckets;    /* the heap by caller and size; valid until the next step */
+    guint64 listening_inodes; /* masters: a hash of the set */
     guint listening_count;
 } Process;
 

@@ -20,6 +20,7 @@ void sample_take(const Observation *seen, Role role, guint repeats, Sample *samp
         const Process *process = &g_array_index(seen->processes, Process, index);
         if (process->role != role || !process_is_active(process))
             continue;
+        sample->full[FIGURE_DESCRIPTORS] |= process->few_descriptors_left;
         for (Figure figure = 0; figure < FIGURE_SLAB; figure++)
             sample->gauges[figure] += MAX(process->figures[figure], 0);
         for (guint bucket = 0; process->figures[FIGURE_HEAP] != UNREAD && bucket < HEAP_BUCKETS;
@@ -28,7 +29,7 @@ void sample_take(const Observation *seen, Role role, guint repeats, Sample *samp
     }
     for (guint index = 0; index < MIN(seen->zones->len, SAMPLE_ZONES); index++) {
         sample->gauges[GAUGE_ZONES + index] = g_array_index(seen->zones, Zone, index).used;
-        sample->full[index] = g_array_index(seen->zones, Zone, index).full;
+        sample->full[GAUGE_ZONES + index] = g_array_index(seen->zones, Zone, index).full;
     }
 }
 
@@ -41,9 +42,8 @@ bool climb_continue(Climb *climb, const Sample *from, const Sample *to)
 {
     bool any = false;
     for (guint gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        /* A leak that has taken the whole zone levels off too. */
-        const bool ran_out = gauge >= GAUGE_ZONES && to->full[gauge - GAUGE_ZONES] &&
-                             to->gauges[gauge] >= from->gauges[gauge];
+        /* A leak that has taken all there is levels off too. */
+        const bool ran_out = to->full[gauge] && to->gauges[gauge] >= from->gauges[gauge];
         const double rate = ran_out ? climb->rates[gauge] : rate_of(gauge, from, to);
         const double floor = gauge == FIGURE_RESIDENT ? RESIDENT_FLOOR : 0;
         const bool goes_on =

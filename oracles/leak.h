@@ -16,7 +16,7 @@ enum {
 typedef struct {
     guint repeats; /* of the suspect steps so far */
     gint64 gauges[GAUGE_COUNT];
-    bool full[SAMPLE_ZONES];
+    bool full[GAUGE_COUNT]; /* it has no room to grow */
 } Sample;
 
 /* Sums the active processes in `role`. */

@@ -190,6 +190,8 @@ void take_snapshot(AgentSlot *slot)
     AgentSnapshot *snapshot = &slot->snapshot;
     const bool fresh = snapshot->role == AS_UNKNOWN || snapshot->generation != generation;
 
+    if (fresh)
+        snapshot->descriptor_limit = getdtablesize();
     snapshot->role = (AgentRole)ngx_process;
     snapshot->parent = getppid();
     snapshot->worker = &ngx_worker ? (uint32_t)ngx_worker : 0;

@@ -70,10 +70,11 @@ typedef struct {
     bool understood; /* the cycle has the expected shape; without that, no pool or zone figures */
     bool locale_in_force;
     AgentPool pool;
-    AgentPool pool_at_start;   /* when it first waited */
-    AgentPool pool_of_master;  /* when it was forked */
-    int64_t heap;              /* live requested bytes, or -1 where malloc is not the agent's */
-    int64_t mapped;            /* bytes, by mmap and shmat */
+    AgentPool pool_at_start;  /* when it first waited */
+    AgentPool pool_of_master; /* when it was forked */
+    int64_t heap;             /* live requested bytes, or -1 where malloc is not the agent's */
+    int64_t mapped;           /* bytes, by mmap and shmat */
+    int64_t descriptor_limit;
     int64_t timer_due;         /* nginx's monotonic milliseconds, or -1 */
     uint64_t listening_inodes; /* masters: a sum of hashes */
     uint32_t listening_count;

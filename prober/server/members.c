@@ -10,7 +10,7 @@
 
 G_STATIC_ASSERT((int)HEAP_BUCKETS == (int)AGENT_BUCKETS);
 
-enum { TIMELINE_LIMIT = 2000, RESPAWN_LIMIT = 4096 };
+enum { TIMELINE_LIMIT = 2000, RESPAWN_LIMIT = 4096, FEW_DESCRIPTORS = 16 };
 
 static Board *watched_board;
 static volatile sig_atomic_t child_ended;
@@ -253,6 +253,8 @@ static void read_figures(const Server *server, Member *member)
     process->figures[FIGURE_POOL] = snapshot->understood ? snapshot->pool.bytes : UNREAD;
     process->figures[FIGURE_RESIDENT] = backstop ? procfs_resident(process->pid) : UNREAD;
     process->buckets = member->slot->buckets;
+    process->few_descriptors_left =
+        process->figures[FIGURE_DESCRIPTORS] + FEW_DESCRIPTORS >= snapshot->descriptor_limit;
 }
 
 static void view(Server *server, Member *member)
