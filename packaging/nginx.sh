@@ -88,7 +88,9 @@ CFLAGS=${CFLAGS--pipe} sh "$configure" --prefix=/usr/share/nginx --conf-path=/et
     tail -n 20 configure.log >&2
     die "nginx's configure failed; all that it said is in $tree/configure.log"
 }
-make=(make -s -j "$(nproc)" -f objs/Makefile CC="$CC $flags")
+# shellcheck disable=SC2016
+is_core='-DNGXFUZZ_IS_CORE=$(if $(filter objs/src/%,$@),1,0)'
+make=(make -s -j "$(nproc)" -f objs/Makefile CC="$CC $flags $is_core")
 "${make[@]}" LINK="$CC $sanitizers hooks.o" binary >&2 || die "nginx does not build"
 "${make[@]}" LINK="$CC" modules >&2 || die "the modules do not build"
 

@@ -17,6 +17,7 @@ typedef struct {
     uintptr_t start;
     const struct ngxfuzz_object *self; /* its code lies before this */
     bool is_program;
+    bool is_divided; /* a program whose own files are told from those of its modules */
 } Loaded;
 
 enum { CASE_LIMIT = 16 };
@@ -129,8 +130,8 @@ void note_texts(const void *caller, OperandsKind kind, Text first, Text second, 
     if (object == end)
         return;
     const uintptr_t added = object->self->added_code;
-    const CodePart part =
-        object->is_program && (!added || address < added) ? PART_PROGRAM : PART_MODULES;
+    const bool in_module = !object->is_program || (object->is_divided && added && address >= added);
+    const CodePart part = in_module ? PART_MODULES : PART_PROGRAM;
     const int site = open_site(part, address - object->self->origin);
     if (site < 0)
         return;
@@ -208,17 +209,20 @@ static void connect_object(struct ngxfuzz_object *object)
     const size_t number = (size_t)(entry - coverage->objects.entries);
     const uintptr_t start = (uintptr_t)place.dli_fbase;
     object->origin = start - (number << 26);
-    loaded[number] = (Loaded){start, object, is_program};
+    /* A program's first file, which is calling, is always one of nginx's own. */
+    const bool is_divided = is_program && !object->added_code;
+    loaded[number] = (Loaded){start, object, is_program, is_divided};
     for (uint32_t index = 0; index < entry->guard_count; index++)
         object->guards[index] = (entry->first_guard + index) % COVERAGE_EDGES;
     if (entry->counter_count)
         *object->counter_bias =
             (intptr_t)&coverage->counters[entry->first_counter] - (intptr_t)object->counters;
-    object->added =
-        (struct ngxfuzz_outlet){coverage->parts[PART_MODULES].edges, module_numbers, module_cases};
-    object->core = !is_program ? object->added
-                               : (struct ngxfuzz_outlet){coverage->parts[PART_PROGRAM].edges,
-                                                         program_numbers, program_cases};
+    const struct ngxfuzz_outlet outlets[PART_COUNT] = {
+        {coverage->parts[PART_PROGRAM].edges, program_numbers, program_cases},
+        {coverage->parts[PART_MODULES].edges, module_numbers, module_cases},
+    };
+    object->core = outlets[is_program ? PART_PROGRAM : PART_MODULES];
+    object->added = is_divided ? outlets[PART_MODULES] : object->core;
     coverage->objects.has_program |= is_program;
     object->texts = sanitizer_texts;
     divert_comparisons(map);

@@ -46,8 +46,11 @@ struct ngxfuzz_object {
 #error "ngxfuzz's coverage flags need clang 13, gcc 12 or later"
 #endif
 
-/* nginx's makefile names its own files "src/...". */
+/* nginx's makefile names its own files "src/...". clang hides that name from this header, so there
+ * only the build can say which they are. */
+#ifndef NGXFUZZ_IS_CORE
 #define NGXFUZZ_IS_CORE (__builtin_strncmp(__BASE_FILE__, "src/", 4) == 0)
+#endif
 #define NGXFUZZ_OUTLET (NGXFUZZ_IS_CORE ? &ngxfuzz_self.core : &ngxfuzz_self.added)
 #define NGXFUZZ_OWN __attribute__((weak, visibility("hidden")))
 #define NGXFUZZ_SITE ((__UINTPTR_TYPE__)__builtin_return_address(0) - ngxfuzz_self.origin)
