@@ -48,7 +48,8 @@ bool exchange_is_excused(const Exchange *exchange)
 static Verdict judge_background(const Exchange *exchange)
 {
     const Reply *reply = &exchange->reply;
-    const Reply *usual = exchange->usual;
+    /* Two workers can overlap for a moment, which is enough for limit_conn. */
+    const Reply *usual = g_str_has_prefix(exchange->remark, "limiting ") ? NULL : exchange->usual;
     const char *path = exchange->request->path;
     if (reply->ending != ENDING_COMPLETE)
         return verdict_fail(ending_name(reply->ending), "background",

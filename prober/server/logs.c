@@ -85,7 +85,7 @@ static void parse_line(Logs *logs, const char *line, GArray *lines)
 
     if (g_strv_contains(grave, parsed.level) && lines->len < LINE_LIMIT)
         g_array_append_val(lines, parsed);
-    else if (of_connection)
+    else if (of_connection && !g_str_has_prefix(logs->remark, "limiting "))
         g_strlcpy(logs->remark, parsed.text, sizeof logs->remark);
 }
 

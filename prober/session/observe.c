@@ -119,6 +119,17 @@ static void mark_lines(const GArray *deaths, GArray *lines)
     }
 }
 
+void observation_read_logs(Session *session)
+{
+    const Server *server = session->server;
+    Observation *seen = &session->seen;
+    logs_read(server->logs, seen->log, seen->sanitized);
+    for (guint index = 0; index < seen->exchanges->len; index++) {
+        Exchange *exchange = g_ptr_array_index(seen->exchanges, index);
+        g_strlcpy(exchange->remark, logs_remark(server->logs), sizeof exchange->remark);
+    }
+}
+
 void observation_finish(Session *session)
 {
     Server *server = session->server;
@@ -131,12 +142,8 @@ void observation_finish(Session *session)
     list_processes(server, seen->processes);
     g_array_append_vals(seen->deaths, server->deaths->data, server->deaths->len);
     g_array_set_size(server->deaths, 0);
-    logs_read(server->logs, seen->log, seen->sanitized);
+    observation_read_logs(session);
     mark_lines(seen->deaths, seen->log);
-    for (guint index = 0; index < seen->exchanges->len; index++) {
-        Exchange *exchange = g_ptr_array_index(seen->exchanges, index);
-        g_strlcpy(exchange->remark, logs_remark(server->logs), sizeof exchange->remark);
-    }
     if (server->hang.kind != HANG_NONE)
         seen->hang = server->hang;
     seen->broken = server->broken;

@@ -151,4 +151,5 @@ void observation_clear(Observation *seen);
 void observation_begin(Session *session);
 /* Takes the processes as they are now for `before_clock`. */
 void observation_mark(Session *session);
+void observation_read_logs(Session *session);
 void observation_finish(Session *session);

@@ -184,6 +184,7 @@ bool session_perform(Session *session, const State *before, const State *after, 
         return false;
     if (step->nowait && !session->server->broken) {
         session->unsettled = true;
+        observation_read_logs(session);
         return true;
     }
 
