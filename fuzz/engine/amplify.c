@@ -133,6 +133,12 @@ static GArray *attribute(Amplifier *amplifier, guint times)
     return holdings_gained(server, before, after);
 }
 
+/* A leak needs its long run only once, whichever job or window meets it next. */
+static guint64 proof_key(const char *signature)
+{
+    return hash_text(1, signature);
+}
+
 static bool needs_proof(const Amplifier *amplifier, const LeakEvidence *evidence)
 {
     g_autoptr(GArray) leaks = judge_leaks(evidence);
@@ -141,7 +147,7 @@ static bool needs_proof(const Amplifier *amplifier, const LeakEvidence *evidence
         char signature[SIGNATURE_SIZE];
         verdict_signature(&leak->verdict, figure_oracle(leak->figure), signature);
         if (!rig_is_settled(amplifier->driver->rig, signature) &&
-            !judgement_find(amplifier->driver->assignment->so_far, signature))
+            !memo_has(amplifier->driver->rig->memo, proof_key(signature)))
             return true;
     }
     return false;
@@ -190,6 +196,7 @@ static void report(const Amplifier *amplifier, const LeakEvidence *evidence)
                           &leak->verdict, amplifier->suspect->window.last);
         if (!failure)
             continue;
+        memo_add(amplifier->driver->rig->memo, proof_key(failure->signature));
         Series *series = &failure->series;
         series->length = amplifier->plotted;
         series->first_step = amplifier->suspect->window.first;

@@ -29,9 +29,8 @@ typedef struct {
 
     /* For amplification. */
     const Suspect *suspect;
-    const Judgement *so_far; /* of the trial: its leaks need no second long run */
-    bool proved;             /* it only has to show again, so there is no long run */
-    bool brief;              /* and a few repetitions will do */
+    bool proved; /* it only has to show again, so there is no long run */
+    bool brief;  /* and a few repetitions will do */
 } Assignment;
 
 /* The kinds of work. */

@@ -49,7 +49,6 @@ static gint64 amplify_one(Runner *runner, const Trial *trial, const Assignment *
     Assignment assignment = {.work = amplify,
                              .sequence = follow_up->sequence,
                              .suspect = suspect,
-                             .so_far = &runner->outcomes[RUN_MAIN]->judgement,
                              .proved = seeking,
                              .brief = seeking && !trial->record};
     const Outcome *outcome = runner_run(runner, RUN_SPARE, &assignment);
@@ -125,6 +124,7 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
 {
     Outcome *outcome = runner->outcomes[RUN_MAIN];
     Judgement *judgement = &outcome->judgement;
+    const guint failures = judgement->failure_count;
     g_autoptr(Memo) own =
         trial->kind == TRIAL_SEARCH || !outcome->suspect_count ? NULL : memo_new();
     Memo *memo = own ? own : runner->rig->memo;
@@ -136,6 +136,10 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
         const OracleId oracle = figure_oracle(suspect->figure);
         const guint64 dismissed = note_key(NOTE_DISMISSED, suspect, suspect->window.shape);
         if (trial->kind == TRIAL_SEEK && judgement_find(judgement, trial->sought))
+            return;
+        /* A new leak is reported at once. The other suspects will turn up again. */
+        if (trial->kind == TRIAL_SEARCH && judgement->failure_count > failures &&
+            judgement_has_news(runner->rig, judgement))
             return;
         if (!trial_wants(trial, oracle) || is_explained(memo, suspect))
             continue;

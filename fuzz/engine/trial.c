@@ -23,8 +23,7 @@ static void judge_boot(Judgement *judgement, const Sequence *sequence)
     judgement->error[0] = '\0';
 }
 
-/* A new crash is not kept waiting for the leaks beside it, which later sequences will show. */
-static bool has_news(const Rig *rig, const Judgement *judgement)
+bool judgement_has_news(const Rig *rig, const Judgement *judgement)
 {
     for (guint index = 0; index < judgement->failure_count; index++) {
         if (!rig_is_settled(rig, judgement->failures[index].signature))
@@ -53,10 +52,11 @@ const Judgement *trial_run(Runner *runner, const Trial *trial, const Sequence *s
     Judgement *judgement = &outcome->judgement;
     if (!judgement->booted)
         judge_boot(judgement, sequence);
-    const bool answered =
-        trial->kind == TRIAL_SEEK
-            ? judgement_find(judgement, trial->sought) != NULL
-            : trial->kind == TRIAL_SEARCH && !outcome->complete && has_news(runner->rig, judgement);
+    /* A new crash is not kept waiting for the leaks beside it, which later sequences will show. */
+    const bool answered = trial->kind == TRIAL_SEEK
+                              ? judgement_find(judgement, trial->sought) != NULL
+                              : trial->kind == TRIAL_SEARCH && !outcome->complete &&
+                                    judgement_has_news(runner->rig, judgement);
     if (outcome->finished && judgement->booted && !answered && !trial->pause) {
         const Assignment follow_up = {.work = play,
                                       .sequence = sequence,

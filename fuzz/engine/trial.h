@@ -29,3 +29,5 @@ void trial_compare_twins(Runner *runner, const Trial *trial, const Assignment *a
 void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment *assignment);
 /* Whether the trial cares about this oracle's verdict. */
 bool trial_wants(const Trial *trial, OracleId oracle);
+/* Whether any of its failures is neither known nor already found. */
+bool judgement_has_news(const Rig *rig, const Judgement *judgement);
