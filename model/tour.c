@@ -53,8 +53,8 @@ typedef struct {
 /* In order of what they find for what they cost: a slow config gets through only the first. */
 // clang-format off
 static const Script scripts[] = {
-    {ON(HUP), FEW_REQUESTS "hup times=3;" FEW_REQUESTS, .repeats = 1},
     {ON(HUP), FEW_REQUESTS "hup broken times=3;" FEW_REQUESTS "kill;" ALL_REQUESTS, .repeats = 1},
+    {ON(HUP), FEW_REQUESTS "hup times=3;" FEW_REQUESTS, .repeats = 1},
     {ON(REQUEST), "request GET /ALL times=5; request GET /RICH times=4", .repeats = 1},
     {ON(LOCALE), RICH_REQUESTS "locale $;" RICH_REQUESTS "hup;" ALL_REQUESTS,
      .values = LOCALES, .most = 3},
