@@ -80,6 +80,15 @@ static const Directive *sibling_setting(const Directive *pass, const char *suffi
     return block_inherit(pass->parent, name);
 }
 
+static bool is_cached_without_query(const Directive *pass)
+{
+    const Directive *cache = is_pass(pass) ? sibling_setting(pass, "cache") : NULL;
+    const Directive *key = cache ? sibling_setting(pass, "cache_key") : NULL;
+    return key && !directive_has_argument(cache, "off") &&
+           !g_regex_match_simple("\\$\\{?(args|query_string|request_uri|request)\\b",
+                                 directive_argument(key, 0), G_REGEX_RAW, 0);
+}
+
 /* A module can make requests of its own. One that is set up for a server or a location is taken
  * to; one that is set up for all of http only if it runs scripts. */
 static bool module_may_subrequest(const Directive *block)
@@ -127,9 +136,9 @@ static void add_group(Reader *reader, const Directive *group, Pass pass)
     pass.tries = count_tries(reader, pass.directive, peers, (guint)CLAMP(kept, 0, G_MAXUINT16));
     pass.computed = false;
     g_hash_table_add(reader->used, (gpointer)group);
-    if (!g_hash_table_add(reader->done,
-                          g_strdup_printf("%p %d %d %d %u", (const void *)group, pass.protocol,
-                                          pass.udp, pass.tls, pass.tries)))
+    if (!g_hash_table_add(reader->done, g_strdup_printf("%p %d %d %d %d %u", (const void *)group,
+                                                        pass.ignores_query, pass.protocol, pass.udp,
+                                                        pass.tls, pass.tries)))
         return;
     for (guint i = 0; i < group->children->len; i++) {
         pass.directive = group->children->pdata[i];
@@ -287,6 +296,7 @@ static void read_directive(Reader *reader, const Directive *directive)
     } else if (directive->section == SECTION_STREAM && is_pass(directive)) {
         add_stream_pass(reader, pass);
     } else if (is_pass(directive) || (!pass.guessed && directive->count > 0)) {
+        pass.ignores_query = is_cached_without_query(directive);
         add_pass(reader, pass);
     } else if (!is_stock_directive(directive->name) && hints_at_peer(directive->name)) {
         for (; pass.argument < directive->count; pass.argument++)

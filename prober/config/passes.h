@@ -17,7 +17,8 @@ typedef struct {
     bool udp;
     bool tls;
     bool proxy_protocol;
-    guint tries; /* as Upstream's tries_allowed */
+    bool ignores_query; /* it is cached under a key that lacks the arguments */
+    guint tries;        /* as Upstream's tries_allowed */
 } Pass;
 
 /* An array of Pass, which the caller drops. `default_keepalive` is how many idle connections this

@@ -44,6 +44,7 @@ typedef struct {
     bool udp;
     bool tls;
     bool proxy_protocol;
+    bool ignores_query;  /* as a cache in front of it does, so its replies must not depend on it */
     guint tries_allowed; /* how often the config may send one request upstream; 0 if unknown */
 } Upstream;
 

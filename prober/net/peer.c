@@ -17,6 +17,7 @@ static Peer *peer_new(Endpoint *endpoint, int fd)
     peer->proxy.done = !upstream->proxy_protocol;
     wire_init(&peer->wire, endpoint->upstreams->loop, fd, &upstream->address, fd < 0, on_ready);
     conversation_init(&peer->conversation, upstream->protocol, fd < 0);
+    peer->conversation.ignores_query = upstream->ignores_query;
     g_queue_push_tail_link(&endpoint->upstreams->peers, &peer->link);
     return peer;
 }

@@ -59,7 +59,8 @@ bool conversation_gather_line(Conversation *conversation, Span *input)
 
 Body conversation_body(const Conversation *conversation)
 {
-    return body_for_path(span_of_buffer(conversation->path));
+    Span path = span_of_buffer(conversation->path);
+    return body_for_path(conversation->ignores_query ? span_take_until(&path, '?') : path);
 }
 
 bool conversation_is_head(const Conversation *conversation)

@@ -27,10 +27,11 @@ typedef struct Service Service;
 /* One connection as its service sees it. */
 typedef struct {
     const Service *service;
-    gpointer state;   /* the service's */
-    bool datagram;    /* each input is a whole request, and the answer must fit one too */
-    GString *pending; /* for the service: input that does not yet make a whole unit */
-    GString *chatter; /* to send at once, apart from any answer, such as acknowledgements */
+    gpointer state;     /* the service's */
+    bool datagram;      /* each input is a whole request, and the answer must fit one too */
+    bool ignores_query; /* as its Upstream does */
+    GString *pending;   /* for the service: input that does not yet make a whole unit */
+    GString *chatter;   /* to send at once, apart from any answer, such as acknowledgements */
     GString *method;
     GString *path;
     Digest upload;

@@ -242,9 +242,11 @@ static void add_upstream(Network *network, const Pass *pass, const Place *place,
         if (same && (same->protocol != pass->protocol || same->tls != pass->tls))
             note_warning(preparation, "%s is used with two protocols; only the first is served",
                          key);
-        if (same)
-            same->tries_allowed =
-                same->tries_allowed && pass->tries ? MAX(same->tries_allowed, pass->tries) : 0;
+        if (!same)
+            return;
+        same->ignores_query |= pass->ignores_query;
+        same->tries_allowed =
+            same->tries_allowed && pass->tries ? MAX(same->tries_allowed, pass->tries) : 0;
         return;
     }
     Upstream *upstream = g_new(Upstream, 1);
@@ -253,6 +255,7 @@ static void add_upstream(Network *network, const Pass *pass, const Place *place,
                            .udp = pass->udp,
                            .tls = pass->tls,
                            .proxy_protocol = pass->proxy_protocol,
+                           .ignores_query = pass->ignores_query,
                            .tries_allowed = pass->tries};
     address_set(&upstream->address, place);
     if (slot)

@@ -108,6 +108,10 @@ static const Site sites[] = {
      "request GET /\nhup\n", "", NULL, "1 of 1 location, 2 of 2 upstreams"},
     {"unknown-port", SITE("resolver 10.0.0.53; location / { proxy_pass http://app:$arg_port; }"),
      "request GET /?port=8080 expect=502\n", "", NULL, "8080 alone"},
+    {"cache-key-without-arguments",
+     "events {} http { proxy_cache_path /c keys_zone=c:1m; server { listen 80; location / {"
+     "proxy_cache c; proxy_cache_key $uri; proxy_cache_valid 1h; proxy_pass http://app; } } }",
+     "request GET /?size=8\nclock +7200\nhup\nrequest GET /\n", ""},
     {"stream-only", STREAM, BROKEN, ""},
     {"events-only", "events {}\n", BROKEN, ""},
     {"alternatives", ZONED("1m", "80"),
