@@ -65,8 +65,9 @@ static void move_mark(const Reading *reading, Mark *mark, Mark *shared, gint64 v
     const bool rose = value > mark->level && mark->level != UNREAD;
     const bool peaked = rose && value > MAX(mark->peak, mark->level);
     guint before = MAX(mark->rose_in, peaked ? mark->peaked_in : 0);
-    if (shared && shared->rose_in != now)
-        before = MAX(before, shared->rose_in);
+    rise.elsewhere = !before;
+    if (!before && shared && shared->rose_in != now)
+        before = shared->rose_in;
     if (rose && before) {
         rise.previous = before - 1;
         g_array_append_val(reading->rises, rise);

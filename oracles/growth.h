@@ -11,6 +11,7 @@ typedef struct {
     Role role;
     guint key;      /* the heap's bucket, or a hash of the zone's name */
     guint previous; /* the window in which it grew before */
+    bool elsewhere; /* but only in another worker */
 } Rise;
 
 typedef struct Growth Growth;

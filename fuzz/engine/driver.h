@@ -10,7 +10,7 @@
 typedef struct {
     Growth *growth;
     GArray *rises;
-    GArray *window_ends; /* of guint: the last step of each window so far */
+    GArray *windows; /* of PastWindow */
     Window window;
     bool open;
     bool preparing; /* its last step takes effect only with the next */

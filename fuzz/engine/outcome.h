@@ -40,6 +40,7 @@ typedef struct {
     guint key;
     Window window;
     guint period_first; /* the first step after the figure last rose */
+    bool repeated;      /* the same steps made it rise before, in the same process */
 } Suspect;
 
 /* What was checked in a run, and what failed. */

@@ -14,7 +14,7 @@ enum {
 };
 #define AMPLIFYING_SHARE 0.3
 
-typedef enum { NOTE_DISMISSED = 1, NOTE_EXPLAINED } Note;
+typedef enum { NOTE_DISMISSED = 1, NOTE_EXPLAINED, NOTE_WARMS_UP } Note;
 
 static guint64 note_key(Note note, const Suspect *suspect, guint64 shape)
 {
@@ -32,6 +32,15 @@ static bool is_explained(const Memo *memo, const Suspect *suspect)
             return true;
     }
     return memo_has(memo, note_key(NOTE_EXPLAINED, suspect, window->shape));
+}
+
+/* Once a figure has been seen to warm up, a search looks at it again only when the same steps
+ * raise it twice, as those of any leak soon do. */
+static bool is_dismissed(const Memo *memo, const Trial *trial, const Suspect *suspect)
+{
+    return memo_has(memo, note_key(NOTE_DISMISSED, suspect, suspect->window.shape)) ||
+           (trial->kind == TRIAL_SEARCH && !suspect->repeated &&
+            memo_has(memo, note_key(NOTE_WARMS_UP, suspect, 0)));
 }
 
 static bool same_hearing(const Suspect *first, const Suspect *second)
@@ -86,6 +95,8 @@ static void note_results(Memo *memo, const Outcome *outcome, const Suspect *hear
     for (guint index = 0; index < outcome->suspect_count && failed >= 0; index++) {
         const Suspect *suspect = &outcome->suspects[index];
         const bool leaks = failed & (gint64)1 << figure_oracle(suspect->figure);
+        if (same_hearing(heard, suspect) && !leaks)
+            memo_add(memo, note_key(NOTE_WARMS_UP, suspect, 0));
         if (same_hearing(heard, suspect))
             memo_add(memo, note_key(leaks ? NOTE_EXPLAINED : NOTE_DISMISSED, suspect,
                                     suspect->window.shape));
@@ -134,7 +145,6 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
     for (guint index = 0, heard = 0; index < outcome->suspect_count; index++) {
         const Suspect *suspect = &outcome->suspects[index];
         const OracleId oracle = figure_oracle(suspect->figure);
-        const guint64 dismissed = note_key(NOTE_DISMISSED, suspect, suspect->window.shape);
         if (trial->kind == TRIAL_SEEK && judgement_find(judgement, trial->sought))
             return;
         /* A new leak is reported at once. The other suspects will turn up again. */
@@ -143,7 +153,7 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
             return;
         if (!trial_wants(trial, oracle) || is_explained(memo, suspect))
             continue;
-        if (!memo_has(memo, dismissed) && can_afford(runner, trial, heard++)) {
+        if (!is_dismissed(memo, trial, suspect) && can_afford(runner, trial, heard++)) {
             const gint64 start = g_get_monotonic_time();
             note_results(memo, outcome, suspect,
                          amplify_window(runner, trial, assignment, suspect));
@@ -152,7 +162,7 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
         }
         if (is_counted(outcome, index))
             continue;
-        if (memo_has(memo, dismissed))
+        if (is_dismissed(memo, trial, suspect))
             judgement->tallies[oracle].passed++;
         else if (!is_explained(memo, suspect))
             judgement->tallies[oracle].inconclusive++;

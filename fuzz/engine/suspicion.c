@@ -1,12 +1,17 @@
 /* Cuts a sequence into windows that can be repeated, and notes those in which something grew. */
 #include "fuzz/engine/driver.h"
 
+typedef struct {
+    guint last;
+    guint64 shape;
+} PastWindow;
+
 Suspicion *suspicion_new(void)
 {
     Suspicion *suspicion = g_new0(Suspicion, 1);
     suspicion->growth = growth_new();
     suspicion->rises = g_array_new(false, false, sizeof(Rise));
-    suspicion->window_ends = g_array_new(false, false, sizeof(guint));
+    suspicion->windows = g_array_new(false, false, sizeof(PastWindow));
     return suspicion;
 }
 
@@ -47,18 +52,25 @@ static void add_suspect(Driver *driver, const Rise *rise)
 {
     Outcome *outcome = driver->outcome;
     const Suspicion *suspicion = driver->suspicion;
+    const PastWindow *past = &g_array_index(suspicion->windows, PastWindow, rise->previous);
+    const bool repeated = !rise->elsewhere && past->shape == suspicion->window.shape;
     for (guint index = 0; index < outcome->suspect_count; index++) {
-        const Suspect *other = &outcome->suspects[index];
+        Suspect *other = &outcome->suspects[index];
         if (other->figure == rise->figure && other->role == rise->role && other->key == rise->key &&
-            other->window.shape == suspicion->window.shape)
+            other->window.shape == suspicion->window.shape) {
+            other->repeated |= repeated;
             return;
+        }
     }
     if (outcome->suspect_count == SUSPECT_LIMIT)
         return;
-    const guint after_last_rise = g_array_index(suspicion->window_ends, guint, rise->previous) + 1;
     outcome->suspects[outcome->suspect_count++] =
-        (Suspect){rise->figure, rise->role, rise->key, suspicion->window,
-                  MIN(after_last_rise, suspicion->window.first)};
+        (Suspect){rise->figure,
+                  rise->role,
+                  rise->key,
+                  suspicion->window,
+                  MIN(past->last + 1, suspicion->window.first),
+                  repeated};
 }
 
 static bool has_draining(const Observation *seen)
@@ -88,15 +100,16 @@ void suspicion_observe(Driver *driver)
     Suspicion *suspicion = driver->suspicion;
     const Observation *seen = driver_seen(driver);
     const State *state = &driver->state;
-    const bool first = suspicion->window_ends->len == 0;
+    const bool first = suspicion->windows->len == 0;
     if ((!first && !suspicion->open) || suspicion->preparing || !state_is_quiet(state) ||
         state->master.conf || has_draining(seen))
         return;
 
     g_array_set_size(suspicion->rises, 0);
-    growth_observe(suspicion->growth, seen, state->master.lineage, suspicion->window_ends->len,
+    growth_observe(suspicion->growth, seen, state->master.lineage, suspicion->windows->len,
                    suspicion->rises);
-    g_array_append_val(suspicion->window_ends, suspicion->window.last);
+    const PastWindow past = {suspicion->window.last, suspicion->window.shape};
+    g_array_append_val(suspicion->windows, past);
     guint risen = 0;
     for (guint index = 0; index < suspicion->rises->len; index++) {
         const Rise *rise = &g_array_index(suspicion->rises, Rise, index);
