@@ -147,12 +147,17 @@ char *phrase_headline(const Summary *summary)
     return known > 0 ? g_strdup_printf("%s, and %u known", lead, known) : g_strdup(lead);
 }
 
-char *phrase_totals(const Summary *summary)
+char *phrase_counts(const Summary *summary)
 {
     g_autofree char *sequences = phrase_count(summary->sequences, "sequence");
     g_autofree char *steps = phrase_count(summary_step_count(summary), "step");
     g_autofree char *checks = phrase_count(summary_check_count(summary), "check");
+    return g_strdup_printf("%s, %s and %s", sequences, steps, checks);
+}
+
+char *phrase_totals(const Summary *summary)
+{
+    g_autofree char *counts = phrase_counts(summary);
     g_autofree char *time = phrase_duration(summary->seconds);
-    return g_strdup_printf("%s, %s and %s in %s%s", sequences, steps, checks, time,
-                           summary->interrupted ? ", interrupted" : "");
+    return g_strdup_printf("%s in %s%s", counts, time, summary->interrupted ? ", interrupted" : "");
 }

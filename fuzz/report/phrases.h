@@ -26,5 +26,7 @@ char *phrase_accept_command(const Finding *finding);
 
 /* "1 new finding, and 2 known". */
 char *phrase_headline(const Summary *summary);
-/* "143 sequences, 3,439 steps and 20,112 checks in 10 s". */
+/* "143 sequences, 3,439 steps and 20,112 checks". */
+char *phrase_counts(const Summary *summary);
+/* The same, and " in 10 s". */
 char *phrase_totals(const Summary *summary);

@@ -131,7 +131,8 @@ static void append_tap_test(GString *tap, const Test *test, guint number)
 char *format_tap(const Summary *summary, const char *out)
 {
     g_autoptr(GPtrArray) tests = list_tests(summary, out);
-    g_autofree char *totals = phrase_totals(summary);
+    /* With no time in it, the same replay gives the same bytes. */
+    g_autofree char *totals = phrase_counts(summary);
     GString *tap = g_string_new(NULL);
     g_string_printf(tap, "TAP version 13\n1..%u\n", tests->len);
     for (guint i = 0; i < tests->len; i++)

@@ -55,8 +55,9 @@ static void assert_blames_helper(const char *library)
         g_assert_true(g_str_has_prefix(culprit[0].source, "allocating.c:"));
         g_assert_true(g_str_has_prefix(culprit[1].source, "allocating.c:"));
         g_assert_cmpstr(culprit[0].source, !=, culprit[1].source);
+        /* A crash in an allocator is its caller's too. */
         resolve(stacks[index], BLAME_CRASH, &stack);
-        g_assert_cmpuint(stack.culprit, ==, 0);
+        g_assert_cmpuint(stack.culprit, >, 0);
     }
 }
 

@@ -43,12 +43,13 @@ static void test_files(void)
 static void test_target(void)
 {
     install();
-    g_assert_true(shell("echo \"events {} http { access_log $W/logs/access.log;\n"
-                        "  server { listen 192.0.2.9:80; } }\" > nginx.conf\n"
-                        "no './ngxfuzz sandbox -- ls logs'\n"
-                        "./ngxfuzz sandbox -c nginx.conf -- \\\n"
-                        "  sh -ec 'touch logs/new; grep 192.0.2.9 /proc/net/fib_trie' 2> said ||\n"
-                        "  { cat said >&2; exit 1; }; no 'ls logs'"));
+    g_assert_true(
+        shell("echo \"events {} http { access_log $W/logs/access.log;\n"
+              "  server { listen 192.0.2.9:80; } }\" > nginx.conf\n"
+              "no './ngxfuzz sandbox -- ls logs'\n"
+              "./ngxfuzz sandbox -c nginx.conf -- \\\n"
+              "  sh -ec '/ngxfuzz/start-nginx; grep 192.0.2.9 /proc/net/fib_trie' 2> said ||\n"
+              "  { cat said >&2; exit 1; }; no 'ls logs'"));
 }
 
 static void read_until(int terminal, const char *wanted)
