@@ -77,7 +77,8 @@ Verdict judge_traffic_exchange(const Expected *expected, const Exchange *exchang
         return verdict_none();
     if (exchange->background)
         return judge_background(exchange);
-    if (exchange->graceful || exchange->unsettled || exchange->stream)
+    if (exchange->graceful || exchange->stream ||
+        (exchange->unsettled && ending != ENDING_COMPLETE))
         return verdict_none();
     if (ending == ENDING_MALFORMED && exchange->reply.surplus)
         return verdict_fail("surplus", "undisturbed",
