@@ -211,7 +211,8 @@ static guint attempt(Campaign *campaign, Finding *finding, guint most, bool keep
 static const char *confirm(Campaign *campaign, Finding *finding)
 {
     const bool crash = finding->failure.oracle == ORACLE_C2;
-    const bool sleeps_differ = !campaign->rig->real_timing && !finding->failure.series.length &&
+    const bool sleeps_differ = !finding->known && !campaign->rig->real_timing &&
+                               !finding->failure.series.length &&
                                (sequence_kinds(finding->shrunk) & KIND_BIT(STEP_HUP));
     const guint most = campaign->shrinks ? ATTEMPTS : REPLAY_ATTEMPTS;
     const guint sleeping = sleeps_differ ? SLEEPING_ATTEMPTS : 0;

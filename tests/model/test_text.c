@@ -170,8 +170,8 @@ static void test_damaged_text_reads_back(void)
         const guint length = (guint)strlen(text);
         for (guint damage = 0; damage < 12; damage++) {
             const guint at = random_below(&random, length);
-            text[at] = damage % 2 ? (char)random_below(&random, 256)
-                                  : RANDOM_ITEM(&random, "\"\\ #=\r0-.");
+            text[at] = (char)(damage % 2 ? (int)random_below(&random, 256)
+                                         : RANDOM_ITEM(&random, "\"\\ #=\r0-."));
         }
         g_autoptr(Sequence) read = sequence_parse_lenient(text, length);
         assert_reads_back(read);

@@ -90,6 +90,6 @@ ngx_int_t planted_signed_overflow(const PlantedScene *scene)
 {
     volatile int total = INT_MAX;
     total += (int)scene->conf->load;
-    return NGX_OK;
+    return total == 0 ? NGX_ERROR : NGX_OK;
 }
 #endif

@@ -34,7 +34,7 @@ static void run_in_scratch(gconstpointer function)
     g_assert_cmpint(g_chdir(folder), ==, 0);
     ((GTestFunc)function)();
     g_assert_cmpint(g_chdir("/"), ==, 0);
-    g_auto(Ran) removal = shell("rm -rf '%s'", folder);
+    G_GNUC_UNUSED g_auto(Ran) removal = shell("rm -rf '%s'", folder);
 }
 
 void add_test(const char *path, GTestFunc function)

@@ -77,7 +77,7 @@ static void test_printed_command_accepts(void)
     for (guint i = 0; i < G_N_ELEMENTS(signatures); i++) {
         g_autoptr(Finding) finding = make_finding(ORACLE_C2, signatures[i], "hup\n");
         g_autofree char *command = phrase_accept_command(finding);
-        g_auto(Ran) ran = shell("%s", command);
+        G_GNUC_UNUSED g_auto(Ran) ran = shell("%s", command);
         g_autoptr(KnownList) list = load("1.22.1", NULL);
         g_assert_nonnull(known_list_match(list, signatures[i]));
         g_assert_null(known_list_match(list, "log:x:a b"));

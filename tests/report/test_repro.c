@@ -90,7 +90,7 @@ static char *make_site(void)
     g_string_replace(server, "HERE", here, 0);
     g_string_replace(config, "HERE", here, 0);
     write_file("a.site", server->str);
-    g_auto(Ran) site = shell("mkdir html && echo hello >html/index.html");
+    G_GNUC_UNUSED g_auto(Ran) site = shell("mkdir html && echo hello >html/index.html");
     return g_string_free(config, FALSE);
 }
 

@@ -51,7 +51,7 @@ static void test_round_trip(void)
 static void test_simpler_stays(void)
 {
     g_autofree char *first = save_run("out", "C2:a:b", "hup\nhup\nkill\n");
-    g_autofree char *simpler = save_run("out", "C2:a:b", "kill\n");
+    g_free(save_run("out", "C2:a:b", "kill\n"));
     g_autofree char *other = save_run("out", "C2:a:c", "hup\n");
     g_autofree char *longer = save_run("out", "C2:a:b", "hup\nkill\n");
     g_assert_cmpstr(first, ==, longer);
@@ -151,7 +151,8 @@ static void test_merge_status(void)
     g_autoptr(Summary) summary = make_summary();
     finish("clean", summary);
     g_free(save_run("crashed", "C2:a:b", "kill\n"));
-    g_auto(Ran) setup = shell("mkdir empty lost; cp crashed/summary.json lost; echo 'C2:*' >list");
+    G_GNUC_UNUSED g_auto(Ran) setup =
+        shell("mkdir empty lost; cp crashed/summary.json lost; echo 'C2:*' >list");
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_auto(Ran) ran = shell("\"$NGXFUZZ\" merge %s --out all", cases[i].arguments);
         g_assert_cmpint(ran.status, ==, cases[i].status);

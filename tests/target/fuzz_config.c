@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(ConfigTree) tree = config_parse("main", content, &source, NULL);
     if (!tree)
         return 0;
-    g_autoptr(Site) site = site_read(tree, false);
+    site_free(site_read(tree, false));
     g_autoptr(Variables) variables = variables_new(tree);
     guint64 bytes = 0;
     g_ptr_array_unref(passes_read(tree, variables, 0));
