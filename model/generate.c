@@ -5,8 +5,8 @@
 #include "model/draw.h"
 
 enum {
-    SHORTEST = 10,
-    LONGEST = 52,
+    SHORTEST = 20,
+    LONGEST = 130,
     PATIENCE = 40, /* phrases in a row that add nothing, before the swarm is widened */
     CRASHPOINT_WEIGHT = 40,
     PHRASE_COUNT = STEP_KIND_COUNT + 1, /* the last is for crash points */

@@ -69,7 +69,7 @@ static void test_reach(void)
         g_autofree char *text = sequence_print(sequence);
         assert_well_made(surface, sequence);
         assert_phrases_hold(sequence);
-        g_assert_true(sequence_length(sequence) >= 10 && sequence_length(sequence) <= 66);
+        g_assert_true(sequence_length(sequence) >= 20 && sequence_length(sequence) <= 144);
         kinds |= sequence_kinds(sequence);
         without_kills += !(sequence_kinds(sequence) & KIND_BIT(STEP_KILL));
         g_string_append(all, text);
