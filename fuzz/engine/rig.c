@@ -128,7 +128,7 @@ static void learn_zones(Rig *rig)
 
 bool rig_calibrate(Rig *rig, GError **error)
 {
-    net_preload();
+    net_preload(&rig->target->credentials);
     (void)faketime_library();
     g_autoptr(Runner) runner = runner_new(rig, error);
     if (!runner)

@@ -22,10 +22,10 @@ struct NetLoop {
     int batch_length;
 };
 
-void net_preload(void)
+void net_preload(const Credentials *credentials)
 {
     body_preload();
-    tls_preload();
+    tls_preload(credentials);
 }
 
 bool net_tune_namespace(void)

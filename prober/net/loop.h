@@ -2,13 +2,15 @@
  * its own: nothing moves between calls, so the caller decides what is in flight when. */
 #pragma once
 
+#include "prober/net/endpoint.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
 typedef struct NetLoop NetLoop;
 
 /* Sets up what is slow to set up, such as OpenSSL, once before the forks that use it. */
-void net_preload(void);
+void net_preload(const Credentials *credentials);
 
 /* Turns off pacing, by which a congestion control such as BBR holds nginx's bytes back on a real
  * timer where net_loop_flush() cannot see them. It changes the caller's network namespace, so call

@@ -101,16 +101,25 @@ static SSL_CTX *server_context(void)
     return context;
 }
 
-/* OpenSSL looks its algorithms up at the first hello, so make one that goes nowhere. */
-void tls_preload(void)
+/* OpenSSL looks its algorithms and decoders up in the first handshake, so make one in memory. */
+void tls_preload(const Credentials *credentials)
 {
-    server_context();
-    SSL *session = tls_client_new(NULL, NULL, NULL);
-    if (!session)
-        return;
-    SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-    SSL_do_handshake(session);
-    SSL_free(session);
+    SSL *ends[] = {tls_client_new(NULL, NULL, NULL), tls_server_new(credentials, false)};
+    BIO *wires[2] = {0};
+    BIO_new_bio_pair(&wires[0], 0, &wires[1], 0);
+    for (gsize side = 0; side < 2; side++) {
+        if (ends[side])
+            SSL_set_bio(ends[side], wires[side], wires[side]);
+    }
+    for (gsize turn = 0; turn < 6; turn++) {
+        if (ends[turn % 2])
+            SSL_do_handshake(ends[turn % 2]);
+    }
+    for (gsize side = 0; side < 2; side++) {
+        if (!ends[side])
+            BIO_free(wires[side]);
+        SSL_free(ends[side]);
+    }
     ERR_clear_error();
 }
 

@@ -6,7 +6,7 @@
 
 #include <openssl/ssl.h>
 
-void tls_preload(void);
+void tls_preload(const Credentials *credentials);
 
 /* `alpn` is one protocol's name, or NULL. `credentials` may be NULL, and must outlive the session.
  * Returns NULL if OpenSSL fails. */

@@ -197,7 +197,7 @@ int rig_run(void)
     g_autofree char *folder = g_dir_make_tmp("ngxfuzz-net-XXXXXX", NULL);
     g_assert_true(folder && g_chmod(folder, 0755) == 0 && g_chdir(folder) == 0);
     rig.unpaced = net_tune_namespace();
-    net_preload();
+    net_preload(NULL);
     make_credentials();
     describe_listeners();
     g_autoptr(GPtrArray) endpoints = describe_upstreams();
