@@ -109,7 +109,7 @@ static void draw_times(Swarm *swarm, Step *step)
 {
     const bool cheap = step->kind == STEP_REQUEST && step->request->body < 1 << 16;
 
-    step->times = cheap && random_chance(&swarm->random, 10)
+    step->times = cheap && random_chance(&swarm->random, 4)
                       ? random_between(&swarm->random, 8, 40)
                       : random_between(&swarm->random, 2, cheap ? 5 : 4);
 }
@@ -234,7 +234,7 @@ static const struct {
 } draws[ARG_COUNT] = {
     [ARG_CONNECTION] = {draw_connection, 0},
     [ARG_PHASE] = {draw_phase, 0},
-    [ARG_TIMES] = {draw_times, 25},
+    [ARG_TIMES] = {draw_times, 15},
     [ARG_BYTES] = {draw_bytes, 0},
     [ARG_SWITCH] = {draw_switch, 0},
     [ARG_BROKEN] = {draw_breakage, 45},

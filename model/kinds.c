@@ -113,7 +113,7 @@ static void apply_locale(State *state, const Step *step)
 
 // clang-format off
 static const KindRow kinds[STEP_KIND_COUNT] = {
-    [STEP_REQUEST] = {"request", "One exchange with nginx.", .weight = 240,
+    [STEP_REQUEST] = {"request", "One exchange with nginx.", .weight = 300,
         .positional = {ARG_METHOD, ARG_PATH}, .keys = {REQUEST_KEYS, ARG_TIMES, ARG_EXPECT}},
     [STEP_HOLD] = {"hold", "Leave connection N open part of the way through a request.",
         .weight = 16, .positional = {ARG_CONNECTION, ARG_PHASE, ARG_METHOD, ARG_PATH},

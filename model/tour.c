@@ -55,7 +55,7 @@ typedef struct {
 static const Script scripts[] = {
     {ON(HUP), FEW_REQUESTS "hup broken times=3;" FEW_REQUESTS "kill;" ALL_REQUESTS, .repeats = 1},
     {ON(HUP), FEW_REQUESTS "hup times=3;" FEW_REQUESTS, .repeats = 1},
-    {ON(REQUEST), "request GET /ALL times=5; request GET /RICH times=4", .repeats = 1},
+    {ON(REQUEST), "request GET /ALL times=3; request GET /RICH times=3", .repeats = 1},
     {ON(LOCALE), RICH_REQUESTS "locale $;" RICH_REQUESTS "hup;" ALL_REQUESTS,
      .values = LOCALES, .most = 3},
     {ON(CLOCK), ALL_REQUESTS "clock +34560000;" ALL_REQUESTS "wait 76;" ALL_REQUESTS, .repeats = 1},
@@ -91,9 +91,9 @@ static const Script scripts[] = {
     /* Timers run out in a worker that drains: its clients', and worker_shutdown_timeout. */
     {ON(HOLD) | ON(HUP) | ON(WAIT), HOLD_EACH_PHASE "hup; wait 76;" FINISH_EACH_PHASE, .routes = 2},
     {ON(HOLD) | ON(HUP), "hold 1 silent GET /THIS proto=h2; hup; finish 1", .need = H2_ROUTE},
-    {ON(REQUEST), "request GET /ALL times=5; request GET /RICH times=4",
+    {ON(REQUEST), "request GET /ALL times=3; request GET /RICH times=3",
      .first_batch = 1, .last_batch = BATCH_LIMIT - 1},
-    {ON(REQUEST), "request GET /THIS malformed=$ times=4",
+    {ON(REQUEST), "request GET /THIS malformed=$ times=3",
      .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = HTTP_ROUTE, .routes = 3},
     {ON(HUP), "hup conf=$;" FEW_REQUESTS "hup;" FEW_REQUESTS,
      .repeats = 3, .values = ALT_CONFS, .most = 4},
@@ -121,7 +121,7 @@ static const Script scripts[] = {
      .repeats = 3, .values = PHASES, .most = 3, .together = 3, .need = H2_ROUTE, .routes = 2},
     {ON(HOLD) | ON(HUP), "hold 1 $ GET /THIS proto=h2; hup; finish 1",
      .values = PHASES, .most = 3, .together = 3, .need = H2_ROUTE},
-    {ON(REQUEST), "request GET /THIS proto=h2 malformed=$ times=4",
+    {ON(REQUEST), "request GET /THIS proto=h2 malformed=$ times=3",
      .values = MALFORMATIONS, .together = MALFORMED_COUNT, .need = H2_ROUTE},
     {ON(HOLD), "hold 1 upload GET /THIS; halfclose 1; finish 1;"
      "hold 1 head GET /THIS; send 1 \"\\x00\\r\\n\\r\\n\"; finish 1", .repeats = 3},
