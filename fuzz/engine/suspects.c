@@ -103,10 +103,14 @@ static void note_results(Memo *memo, const Outcome *outcome, const Suspect *hear
     }
 }
 
-static bool can_afford(const Runner *runner, const Trial *trial, guint heard)
+static bool can_afford(const Runner *runner, const Trial *trial, const Suspect *suspect,
+                       guint heard)
 {
     if (trial->kind != TRIAL_SEARCH)
         return heard < REPLAY_WINDOW_LIMIT;
+    /* What only looks like a warm-up does not hold back the first verdict. */
+    if (!suspect->repeated && runner->searching == 0)
+        return false;
     return heard < SEARCH_WINDOW_LIMIT &&
            runner->amplifying <= ALLOWANCE + AMPLIFYING_SHARE * runner->searching;
 }
@@ -153,7 +157,7 @@ void trial_amplify_suspects(Runner *runner, const Trial *trial, const Assignment
             return;
         if (!trial_wants(trial, oracle) || is_explained(memo, suspect))
             continue;
-        if (!is_dismissed(memo, trial, suspect) && can_afford(runner, trial, heard++)) {
+        if (!is_dismissed(memo, trial, suspect) && can_afford(runner, trial, suspect, heard++)) {
             const gint64 start = g_get_monotonic_time();
             note_results(memo, outcome, suspect,
                          amplify_window(runner, trial, assignment, suspect));
