@@ -153,13 +153,24 @@ static bool needs_proof(const Amplifier *amplifier, const LeakEvidence *evidence
     return false;
 }
 
+/* Caches that fill by requests have far more room than any that fills by reloads or kills. */
+static bool has_signal(const Amplifier *amplifier)
+{
+    const Window *window = &amplifier->suspect->window;
+    for (guint index = window->first; index <= window->last; index++) {
+        if (KIND_BIT(step_at(amplifier, index)->kind) & (KINDS_GRACEFUL | KIND_BIT(STEP_KILL)))
+            return true;
+    }
+    return false;
+}
+
 static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
 {
     if (each_us >= SLOW_US)
         return true;
     const Judgement *judgement = &amplifier->driver->outcome->judgement;
     const guint failures = judgement->failure_count;
-    const bool cheap = each_us < CHEAP_US;
+    const bool cheap = each_us < CHEAP_US && !has_signal(amplifier);
     const guint least = cheap ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
     const gint64 deadline = g_get_monotonic_time() + (cheap ? LONG_RUN_CHEAP_US : LONG_RUN_DEAR_US);
     const guint piece = cheap ? LAST_STRETCH_MOST : least / 2;
