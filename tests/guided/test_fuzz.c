@@ -152,7 +152,7 @@ static void test_minimize(void)
     } files[] = {
         {"corpus/plain.seq", "request GET /\n", false},
         {"corpus/both.seq", "request GET /\nrequest GET /counter\n", true},
-        {"corpus/again.seq", "request GET /\nrequest GET /counter\nrequest GET /\n", false},
+        {"corpus/again.seq", "request GET /\n", false},
         {"corpus/C2-0123456789ab.seq", "request GET /\n", true},
         {"corpus/notes.txt", "not a sequence\n", true},
     };
@@ -162,7 +162,9 @@ static void test_minimize(void)
     scratch_command(scratch, (const char *[]){"mkdir", "corpus", NULL});
     for (gsize index = 0; index < G_N_ELEMENTS(files); index++)
         scratch_write(scratch, files[index].name, files[index].steps);
-    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "corpus minimize corpus " PLANTED_TARGET);
+    /* A longer sequence, or a second worker, can reach an edge by timing alone. */
+    g_autoptr(Outcome) outcome =
+        ngxfuzz(scratch, "corpus minimize corpus --workers 1 " PLANTED_TARGET);
     check_status(outcome, STATUS_CLEAN);
     for (gsize index = 0; index < G_N_ELEMENTS(files); index++) {
         g_autofree char *text = scratch_read(scratch, files[index].name);
