@@ -3,24 +3,23 @@
 
 #include "fuzz/report/finding_folder.h"
 #include "fuzz/report/formats.h"
+#include "fuzz/report/lock.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/summary_json.h"
 #include "model/error.h"
 #include "model/shrink.h"
 #include "prober/host/files.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-enum { LOCK_ATTEMPTS = 2000, LOCK_PAUSE_MICROSECONDS = 5000 };
+static const GTimeSpan LOCK_PATIENCE = 10 * G_TIME_SPAN_SECOND;
 
 typedef int FolderLock;
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(FolderLock, close, -1)
 
-/* Runs that share a folder take turns. flock() has no time limit of its own, hence the polling.
- * Where the file system has no locks, or the holder is stopped, renames still keep files whole. */
+/* Runs that share a folder take turns. Where the file system has no locks, or the holder is
+ * stopped, renames still keep files whole. */
 static FolderLock lock_folder(const char *out, GError **error)
 {
     const int folder =
@@ -29,11 +28,7 @@ static FolderLock lock_folder(const char *out, GError **error)
         fail_errno(error, "cannot use %s for results (choose another with --out)", out);
         return -1;
     }
-    for (guint attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-            break;
-        g_usleep(LOCK_PAUSE_MICROSECONDS);
-    }
+    lock_within(folder, LOCK_PATIENCE);
     return folder;
 }
 
