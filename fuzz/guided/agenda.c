@@ -50,10 +50,9 @@ struct Agenda {
     guint lowest_costs[FEATURES_MODEL - FEATURES_MODULES];
 };
 
-static void plan_free(gpointer data)
+static void plan_free(Plan *plan)
 {
-    Plan *plan = data;
-    g_clear_pointer(&plan->sequence, sequence_free);
+    sequence_free(plan->sequence);
     g_free(plan);
 }
 
@@ -69,14 +68,6 @@ Agenda *agenda_new(Surface *surface, guint64 seed)
     return agenda;
 }
 
-void agenda_free(Agenda *agenda)
-{
-    g_queue_clear_full(&agenda->plans, plan_free);
-    g_queue_clear_full(&agenda->requests, (GDestroyNotify)step_unref);
-    g_hash_table_unref(agenda->words);
-    g_free(agenda);
-}
-
 /* By steps and not by the clock, so that a seed gives the same search. */
 static guint cost_of(const Sequence *sequence)
 {
@@ -89,9 +80,8 @@ static guint cost_of(const Sequence *sequence)
 }
 
 /* Of equals, the newer goes first. */
-static int by_promise(gconstpointer present, gconstpointer added, gpointer unused)
+static int by_promise(gconstpointer present, gconstpointer added, G_GNUC_UNUSED gpointer unused)
 {
-    (void)unused;
     return ((const Plan *)present)->promise > ((const Plan *)added)->promise ? -1 : 1;
 }
 

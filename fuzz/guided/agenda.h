@@ -6,10 +6,9 @@
 
 typedef struct Agenda Agenda;
 
-/* The words of comparisons are added to the surface's dictionary. */
+/* The words of comparisons are added to the surface's dictionary. It lasts as long as the process.
+ */
 Agenda *agenda_new(Surface *surface, guint64 seed);
-void agenda_free(Agenda *agenda);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agenda, agenda_free)
 
 /* Call after every run. */
 void agenda_learn(Agenda *agenda, const Sequence *sequence, const Feedback *feedback, Gain gain);

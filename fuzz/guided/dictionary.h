@@ -6,7 +6,3 @@
 /* Adds to the surface's words the strings in the target's modules that could be a name or a value.
  */
 void dictionary_add_modules(const Target *target);
-
-/* The content of the section with this name in an ELF file, and its address; NULL if there is none.
- */
-GBytes *elf_section(const char *path, const char *name, guint64 *address);

@@ -114,7 +114,7 @@ static const char *method_of(guint64 bit)
     return NULL;
 }
 
-/* The last request that the test accepts, or NULL. */
+/* The last sound request with this method and body length, or NULL. NULL and -1 match any. */
 static const Field *last_request(const Tracing *tracing, const char *method, gint64 body)
 {
     const Field *field = NULL;

@@ -1,6 +1,7 @@
 /* Adds up the jobs' counters, and has llvm-cov show them. */
 #include "fuzz/guided/lines.h"
 
+#include "fuzz/guided/profile.h"
 #include "model/error.h"
 #include "prober/host/files.h"
 

@@ -7,7 +7,3 @@
 /* Writes OUT/coverage/index.html and lcov.info for all that was built with clang. Returns a line
  * for the user, or NULL if nothing was. */
 char *lines_report(const Crew *crew, const char *out);
-
-/* profile.c: appends the object's functions, with these counts, in llvm-profdata's text format. */
-bool profile_append(GString *profile, const char *object, const guint64 *counts, gsize count,
-                    GError **error);

@@ -3,6 +3,7 @@ fuzz_sources += files(
   'corpus.c',
   'crew.c',
   'dictionary.c',
+  'elf_section.c',
   'feedback.c',
   'fields.c',
   'guide.c',

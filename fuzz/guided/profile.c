@@ -1,8 +1,9 @@
 /* Makes a profile from bare counters. clang's runtime would, but it is linked in only by a flag
  * that nginx's makefile does not pass on, so the functions are read from the object's own sections.
  */
-#include "fuzz/guided/dictionary.h"
-#include "fuzz/guided/lines.h"
+#include "fuzz/guided/profile.h"
+
+#include "fuzz/guided/elf_section.h"
 #include "model/error.h"
 
 #include <string.h>
@@ -104,14 +105,15 @@ static GString *print_records(const Sections *sections, const Layout *layout)
 bool profile_append(GString *profile, const char *object, const guint64 *counts, gsize count,
                     GError **error)
 {
-    guint64 addresses[3] = {0};
-    g_autoptr(GBytes) records = elf_section(object, "__llvm_prf_data", &addresses[0]);
-    g_autoptr(GBytes) counters = elf_section(object, "__llvm_prf_cnts", &addresses[1]);
-    g_autoptr(GBytes) packed = elf_section(object, "__llvm_prf_names", &addresses[2]);
+    guint64 records_at = 0;
+    guint64 counters_at = 0;
+    g_autoptr(GBytes) records = elf_section(object, "__llvm_prf_data", &records_at);
+    g_autoptr(GBytes) counters = elf_section(object, "__llvm_prf_cnts", &counters_at);
+    g_autoptr(GBytes) packed = elf_section(object, "__llvm_prf_names", NULL);
     if (!records || !counters || !packed || g_bytes_get_size(counters) != count * sizeof *counts)
         return fail(error, ERROR_INPUT, "%s is not the file that nginx loaded", object);
     g_autoptr(GHashTable) names = read_names(packed);
-    const Sections sections = {records, names, addresses[0] - addresses[1], counts, count};
+    const Sections sections = {records, names, records_at - counters_at, counts, count};
     for (gsize index = 0; index < G_N_ELEMENTS(layouts); index++) {
         g_autoptr(GString) text = print_records(&sections, &layouts[index]);
         if (text) {

@@ -66,15 +66,6 @@ Strategist *strategist_new(const Target *target, Shelf *shelf, guint64 seed, Byt
     return strategist;
 }
 
-void strategist_free(Strategist *strategist)
-{
-    agenda_free(strategist->agenda);
-    g_ptr_array_unref(strategist->starters);
-    g_ptr_array_unref(strategist->favoured);
-    g_ptr_array_unref(strategist->bugs);
-    g_free(strategist);
-}
-
 void strategist_favour(Strategist *strategist, const Sequence *sequence)
 {
     g_ptr_array_add(strategist->favoured, sequence_copy(sequence));

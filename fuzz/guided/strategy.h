@@ -9,9 +9,8 @@ typedef size_t (*ByteMutator)(uint8_t *data, size_t length, size_t room);
 
 typedef struct Strategist Strategist;
 
-/* It adds words to the target's surface. */
+/* It adds words to the target's surface, and lasts until libFuzzer ends the process. */
 Strategist *strategist_new(const Target *target, Shelf *shelf, guint64 seed, ByteMutator bytes);
-void strategist_free(Strategist *strategist);
 
 /* `picked` and `partner` are libFuzzer's choices from its corpus. The caller frees the result. */
 Sequence *strategist_propose(Strategist *strategist, const Sequence *picked,
