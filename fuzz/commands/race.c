@@ -3,6 +3,7 @@
 
 #include "fuzz/commands/inputs.h"
 #include "fuzz/race/harm.h"
+#include "fuzz/race/plot.h"
 #include "fuzz/race/table.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/results.h"
@@ -67,7 +68,7 @@ static bool run_heat(Search *search, GError **error)
     return true;
 }
 
-static char *name_points(const Race *race, guint duty)
+static char *name_points(const Race *race, Duty duty)
 {
     GString *names = g_string_new(NULL);
     for (guint index = 0; index < race->points->len; index++) {
@@ -116,7 +117,7 @@ static bool write_tables(const Search *search, GError **error)
     g_autofree char *csv_path = g_build_filename(options->out, "race.csv", NULL);
     g_autofree char *svg_path = g_build_filename(options->out, "race.svg", NULL);
     totals->present = true;
-    totals->svg = table_svg(rows);
+    totals->svg = plot_svg(rows);
     if (!file_write(csv_path, csv, -1, error) || !file_write(svg_path, totals->svg, -1, error))
         return false;
     if (options->output)

@@ -3,15 +3,9 @@
 
 #include "fuzz/engine/runner.h"
 #include "fuzz/race/aim.h"
+#include "fuzz/race/table.h"
 
 enum { SHOT_LIMIT = 1 << 22 };
-
-/* One trial. */
-typedef struct {
-    gint64 offset;
-    bool opened;
-    bool hit;
-} Shot;
 
 /* All that the trials so far have shown. It is shared with the process in the sandbox. */
 typedef struct {
@@ -31,10 +25,6 @@ typedef struct {
     gint64 deadline; /* at least one trial is made all the same */
     bool impatient;
 } HeatLimits;
-
-/* The setup, the racers in the file's order, and the steps after them. With `at`, the racer with
- * index `signal` goes first, armed for that point. */
-Sequence *race_sequence(const Race *race, guint signal, const char *at);
 
 /* The judgement lasts until the runner is used again. */
 Judgement *heat_run(Runner *runner, const Race *race, Score *score, const HeatLimits *limits);

@@ -1,2 +1,10 @@
-fuzz_sources += files('aim.c', 'harm.c', 'heats.c', 'race_file.c', 'race_points.c', 'table.c',
-                      'windows.c')
+fuzz_sources += files(
+  'aim.c',
+  'harm.c',
+  'heats.c',
+  'plot.c',
+  'race_file.c',
+  'race_points.c',
+  'table.c',
+  'windows.c',
+)

@@ -7,13 +7,14 @@
 
 enum { PART_LIMIT = 8 };
 
-/* What a point does. A trigger has one part, or one for each entry of its `all_of`. */
-enum { DUTY_OPEN, DUTY_CLOSE, DUTY_FIRST_PART };
+/* What a point does. A trigger has one part, or one for each entry of its `all_of`; their duties
+ * count on from the first. */
+typedef enum { DUTY_OPEN, DUTY_CLOSE, DUTY_FIRST_PART } Duty;
 
 typedef struct {
     char *text;
     char *origin; /* "FILE:LINE" */
-    guint duty;
+    Duty duty;
     AgentTrap trap; /* all but its place */
 } RacePoint;
 
@@ -33,6 +34,10 @@ typedef struct {
 Race *race_read(const char *path, GError **error);
 void race_free(Race *race);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Race, race_free)
+
+/* The setup, the racers in the file's order, and the steps after them. With `at`, the racer with
+ * index `signal` goes first, armed for that point. */
+Sequence *race_sequence(const Race *race, guint signal, const char *at);
 
 /* race_points.c */
 

@@ -130,7 +130,7 @@ static bool read_details(const Race *race, RacePoint *point, json_object *object
            (!condition || read_condition(race, point, condition, error));
 }
 
-static bool read_point(Race *race, json_object *value, guint duty, const char *origin,
+static bool read_point(Race *race, json_object *value, Duty duty, const char *origin,
                        GError **error)
 {
     static const char *const keys[] = {"point", "process", "occurrence", "if", NULL};
@@ -157,7 +157,7 @@ static bool read_point(Race *race, json_object *value, guint duty, const char *o
 }
 
 /* A list means any one of its points. */
-static bool read_choice(Race *race, json_object *value, guint duty, const char *origin,
+static bool read_choice(Race *race, json_object *value, Duty duty, const char *origin,
                         GError **error)
 {
     if (!json_object_is_type(value, json_type_array))
@@ -195,7 +195,7 @@ bool race_read_points(Race *race, json_object *root, GError **error)
     static const char *const keys[] = {
         [DUTY_OPEN] = "opened_by", [DUTY_CLOSE] = "closed_by", [DUTY_FIRST_PART] = "triggered_by"};
     race->parts = 1;
-    for (guint duty = 0; duty < G_N_ELEMENTS(keys); duty++) {
+    for (Duty duty = 0; duty < G_N_ELEMENTS(keys); duty++) {
         json_object *value = json_object_object_get(root, keys[duty]);
         g_autofree char *origin = json_key_place(race->path, root, keys[duty]);
         if (!value)

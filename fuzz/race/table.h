@@ -1,7 +1,15 @@
-/* The trials of a race by their offset: as text, as CSV and as a plot. */
+/* The trials of a race by their offset: as rows, as text and as CSV. */
 #pragma once
 
-#include "fuzz/race/heats.h"
+#include <glib.h>
+#include <stdbool.h>
+
+/* One trial. */
+typedef struct {
+    gint64 offset;
+    bool opened;
+    bool hit;
+} Shot;
 
 typedef struct {
     gint64 offset; /* where the row starts */
@@ -13,8 +21,9 @@ typedef struct {
 
 /* Returns the Rows that had any trial, by rising offset. */
 GArray *table_rows(const Shot *shots, guint64 count);
+/* Of its windows, those that were hit: from 0 to 1. */
+double row_share(const Row *row);
 
 /* The caller frees these. */
 char *table_text(const GArray *rows);
 char *table_csv(const GArray *rows);
-char *table_svg(const GArray *rows);

@@ -5,7 +5,7 @@
 #include "fuzz/race/race_file.h"
 
 typedef struct {
-    guint duty;
+    Duty duty;
     int pid;
     Who who;      /* what that process was */
     Who accepted; /* what the point would have let it be */

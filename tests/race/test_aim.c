@@ -1,5 +1,6 @@
 /* The pure parts of a race: windows from events, the search against a simulated server, the table.
  */
+#include "fuzz/race/aim.h"
 #include "fuzz/race/table.h"
 
 #include <stdlib.h>
