@@ -3,6 +3,7 @@ fuzz_sources += files(
   'completion.c',
   'flag_table.c',
   'help.c',
+  'machine.c',
   'man_page.c',
   'parse.c',
   'values.c',

@@ -3,12 +3,11 @@
 #include "fuzz/cli/parse.h"
 
 #include "fuzz/cli/help.h"
+#include "fuzz/cli/machine.h"
 #include "model/error.h"
 #include "model/suggest.h"
 
-#include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     const Command *command;
@@ -17,33 +16,6 @@ typedef struct {
     GPtrArray *paths;
     GPtrArray *fuzzer_flags;
 } Parser;
-
-/* The number after `label` in a file of the kernel's, or 0. */
-static guint64 kernel_figure(const char *path, const char *label)
-{
-    g_autofree char *text = NULL;
-    const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
-    return found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
-/* In a container the machine's figure is too large, and passing the cgroup's limit is fatal. */
-static guint64 free_memory(void)
-{
-    guint64 bytes = kernel_figure("/proc/meminfo", "MemAvailable:") * 1024;
-    if (bytes == 0)
-        bytes = (guint64)sysconf(_SC_AVPHYS_PAGES) * (guint64)sysconf(_SC_PAGESIZE);
-    const guint64 limit = kernel_figure("/sys/fs/cgroup/memory.max", "");
-    const guint64 used = kernel_figure("/sys/fs/cgroup/memory.stat", "anon ");
-    return limit > used ? MIN(bytes, limit - used) : bytes;
-}
-
-static guint usable_cores(void)
-{
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return g_get_num_processors();
-    return (guint)CPU_COUNT(&cores);
-}
 
 static const Flag *flag_find(const char *spelling)
 {
@@ -177,9 +149,9 @@ static Options *take_options(Parser *parser, TargetOptions *target)
     if (!options->seed_given)
         options->seed = g_random_int();
     if (!options->jobs)
-        options->jobs = usable_cores();
+        options->jobs = machine_cores();
     if (!options->max_memory)
-        options->max_memory = free_memory() / 2;
+        options->max_memory = machine_free_memory() / 2;
     if (!options->out)
         options->out = g_canonicalize_filename("ngxfuzz-out", NULL);
     return options;

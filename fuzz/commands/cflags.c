@@ -70,9 +70,8 @@ static char *provide_header(GError **error)
     return intact || file_write(path, text, -1, error) ? g_steal_pointer(&path) : NULL;
 }
 
-ExitStatus command_cflags(const Options *options, GError **error)
+ExitStatus command_cflags(G_GNUC_UNUSED const Options *options, GError **error)
 {
-    (void)options;
     g_autofree char *header = provide_header(error);
     if (!header)
         return EXIT_USAGE;

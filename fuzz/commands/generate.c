@@ -1,7 +1,6 @@
 /* ngxfuzz generate: prints one sequence. */
 #include "fuzz/commands/commands.h"
 
-#include "fuzz/commands/inputs.h"
 #include "fuzz/engine/rig.h"
 #include "fuzz/report/progress.h"
 #include "model/generate.h"

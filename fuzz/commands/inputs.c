@@ -5,7 +5,6 @@
 #include "prober/host/files.h"
 #include "prober/host/locales.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { DEPTH_LIMIT = 16 };
@@ -131,13 +130,5 @@ bool input_fits(const Input *input, Campaign *campaign, GError **error)
                 "%s: requests to listen=%s are skipped, as the config has no such listener",
                 input->path, step->request->listen);
     }
-    return true;
-}
-
-bool output_text(const Options *options, const char *text, GError **error)
-{
-    if (options->output)
-        return file_write(options->output, text, -1, error);
-    fputs(text, stdout);
     return true;
 }

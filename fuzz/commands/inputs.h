@@ -16,6 +16,3 @@ Campaign *input_campaign(const Input *input, const Options *options, Summary *su
                          gint64 started_at, GError **error);
 /* Refuses an input that names a config or a locale that the target cannot have. */
 bool input_fits(const Input *input, Campaign *campaign, GError **error);
-
-/* Writes a command's one product to the file that -o names, or else to standard output. */
-bool output_text(const Options *options, const char *text, GError **error);

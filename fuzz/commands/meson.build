@@ -1,9 +1,13 @@
 fuzz_sources += files(
+  'cflags.c',
   'corpus_add.c',
+  'corpus_minimize.c',
   'doctor.c',
+  'fuzz.c',
   'generate.c',
   'inputs.c',
   'merge.c',
+  'output.c',
   'race.c',
   'replay.c',
   'run.c',
@@ -11,4 +15,3 @@ fuzz_sources += files(
   'shrink.c',
   'syscalls.c',
 )
-fuzz_sources += files('cflags.c', 'corpus_minimize.c', 'fuzz.c')

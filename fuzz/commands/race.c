@@ -7,7 +7,6 @@
 #include "fuzz/race/table.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/results.h"
-#include "fuzz/report/terminal.h"
 #include "model/error.h"
 
 enum {
@@ -120,9 +119,8 @@ static bool write_tables(const Search *search, GError **error)
     totals->svg = plot_svg(rows);
     if (!file_write(csv_path, csv, -1, error) || !file_write(svg_path, totals->svg, -1, error))
         return false;
-    if (options->output)
-        return file_write(options->output, text, -1, error);
-    return options->format != FORMAT_TEXT || totals->windows == 0 || terminal_print(text, error);
+    const bool wanted = options->output || (options->format == FORMAT_TEXT && totals->windows > 0);
+    return !wanted || output_text(options, text, error);
 }
 
 static bool run_search(Search *search, GError **error)

@@ -1,7 +1,6 @@
 /* ngxfuzz syscalls: records the workers' baseline. */
 #include "fuzz/commands/commands.h"
 
-#include "fuzz/commands/inputs.h"
 #include "fuzz/engine/runner.h"
 #include "fuzz/report/progress.h"
 #include "prober/host/strace.h"
