@@ -23,8 +23,8 @@ fuzz_sources += files(
   'summary.c',
   'summary_json.c',
   'summary_sum.c',
+  'tap_junit.c',
   'terminal.c',
-  'test_formats.c',
   'text.c',
 )
 fuzz_sources += custom_target(input: meson.project_source_root() / 'corpus/known.txt',

@@ -6,6 +6,7 @@
 #include "prober/target/supplies.h"
 
 #include <glob.h>
+#include <netdb.h>
 #include <string.h>
 
 enum { BYTE_LIMIT = 256 << 10, DEPTH_LIMIT = 16, SHORT_FILE_BYTES = 600 };
@@ -42,11 +43,24 @@ typedef struct {
 
 static char *copy_file(Copier *copier, const char *path);
 
-char *config_copy_path(const char *path)
+/* What the copy has in place of a path that nginx writes to. */
+static char *private_path(const char *path)
 {
     g_autofree char *base = g_path_get_basename(path);
     g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
     return g_strdup_printf("logs/%04x-%.40s", g_str_hash(path) & 0xffff, base);
+}
+
+char *config_copy_address(const Address *address, const char *name)
+{
+    if (address->storage.ss_family == AF_UNIX)
+        return private_path(name + strlen("unix:"));
+    char host[NI_MAXHOST];
+    char port[NI_MAXSERV];
+    if (getnameinfo((const struct sockaddr *)&address->storage, address->length, host, sizeof host,
+                    port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return NULL;
+    return g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
 /* Left to their defaults, these would be the folders and the log of the installed nginx. */
@@ -126,7 +140,7 @@ static bool append_directive(Copier *copier, const GMatchInfo *match, GString *t
         g_autofree char *path =
             g_str_has_prefix(first, STAND_IN_FOLDER "/out/") && !strchr(first, '$')
                 ? g_strconcat("logs", strrchr(first, '/'), NULL)
-                : config_copy_path(first);
+                : private_path(first);
         g_strcanon(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/.-", '_');
         g_string_append_printf(text, "%s %s%s;", name, path, rest);
     } else {
@@ -226,7 +240,7 @@ static void append_lines(GString *copy, const char *text)
 static gboolean move_socket(const GMatchInfo *match, GString *text, G_GNUC_UNUSED gpointer data)
 {
     g_autofree char *original = g_match_info_fetch(match, 0);
-    g_autofree char *path = config_copy_path(original);
+    g_autofree char *path = private_path(original);
     g_string_append(text, path);
     return false;
 }

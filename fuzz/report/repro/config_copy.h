@@ -12,7 +12,8 @@
 char *config_copy(const Target *target, const Config *config);
 /* The opening of an http block that writes only there. The caller frees it. */
 char *config_copy_http(const Target *target);
-/* What the copy has in place of a path that nginx writes to. The caller frees it. */
-char *config_copy_path(const char *path);
+/* Where the copy has the listener or upstream with this address and name: "HOST:PORT" in numbers,
+ * or the path of a unix socket. NULL if it cannot be written. The caller frees it. */
+char *config_copy_address(const Address *address, const char *name);
 /* Whether a request could make this text change the files that it serves. */
 bool config_copy_stores_files(const char *text);

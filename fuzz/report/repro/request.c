@@ -4,9 +4,7 @@
 #include "fuzz/report/repro/config_copy.h"
 #include "fuzz/report/repro/stand_ins.h"
 
-#include <netdb.h>
 #include <string.h>
-#include <sys/un.h>
 
 static void append_word(GString *line, const char *flag, const char *value)
 {
@@ -32,20 +30,15 @@ static void append_body_source(GString *line, const Request *request)
 /* curl connects to the listener itself, whatever host the request names. */
 static bool append_address(GString *line, const Listener *listener)
 {
-    const Address *address = &listener->address;
-    if (address->storage.ss_family == AF_UNIX) {
-        g_autofree char *path = config_copy_path(listener->name + strlen("unix:"));
-        append_word(line, " --unix-socket", path);
-        return true;
-    }
-    char host[NI_MAXHOST];
-    char port[NI_MAXSERV];
-    if (getnameinfo((const struct sockaddr *)&address->storage, address->length, host, sizeof host,
-                    port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+    g_autofree char *place = config_copy_address(&listener->address, listener->name);
+    if (!place)
         return false;
-    g_autofree char *place =
-        g_strdup_printf(strchr(host, ':') ? "::[%s]:%s" : "::%s:%s", host, port);
-    append_word(line, " --connect-to", place);
+    if (listener->address.storage.ss_family == AF_UNIX) {
+        append_word(line, " --unix-socket", place);
+    } else {
+        g_autofree char *from_anywhere = g_strconcat("::", place, NULL);
+        append_word(line, " --connect-to", from_anywhere);
+    }
     return true;
 }
 

@@ -5,7 +5,6 @@
 #include "fuzz/report/repro/config_copy.h"
 #include "prober/target/supplies.h"
 
-#include <netdb.h>
 #include <string.h>
 
 static gsize document_size(const Supplies *supplies, const PrivateFile *file)
@@ -94,18 +93,11 @@ static bool is_played(const Upstream *upstream)
 
 static void append_listen(GString *script, const Upstream *upstream)
 {
-    const Address *address = &upstream->address;
-    char host[NI_MAXHOST];
-    char port[NI_MAXSERV];
-    if (address->storage.ss_family == AF_UNIX) {
-        g_autofree char *path = config_copy_path(upstream->name + strlen("unix:"));
-        g_string_append_printf(script, "        listen unix:%s;\n", path);
-    } else if (getnameinfo((const struct sockaddr *)&address->storage, address->length, host,
-                           sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
-        g_string_append_printf(
-            script, strchr(host, ':') ? "        listen [%s]:%s;\n" : "        listen %s:%s;\n",
-            host, port);
-    }
+    g_autofree char *place = config_copy_address(&upstream->address, upstream->name);
+    if (place)
+        g_string_append_printf(script, "        listen %s%s;\n",
+                               upstream->address.storage.ss_family == AF_UNIX ? "unix:" : "",
+                               place);
 }
 
 void stand_ins_append_upstreams(GString *script, const Target *target)
