@@ -50,7 +50,10 @@ static void append_wrapped(GString *text, const char *words)
 static void print_text(GString *text, const GArray *checks)
 {
     const Palette *palette = terminal_palette(stdout);
-    const char *const colours[] = {palette->green, palette->yellow, palette->red, palette->dim};
+    const char *const colours[] = {[HEALTH_OK] = palette->green,
+                                   [HEALTH_LIMITED] = palette->yellow,
+                                   [HEALTH_FAILED] = palette->red,
+                                   [HEALTH_UNTRIED] = palette->dim};
     for (guint index = 0; index < checks->len; index++) {
         const Check *check = &g_array_index(checks, Check, index);
         g_string_append_printf(text, "%s%-8s%s %-12s", colours[check->health],

@@ -3,6 +3,7 @@
 #include "fuzz/report/html/html.h"
 #include "fuzz/report/html/lanes.h"
 #include "fuzz/report/phrases.h"
+#include "model/observation.h"
 
 enum { FULL_WIDTH = 944, NAME_WIDTH = 108, TOP = 36, ROW_HEIGHT = 32, BAR_DEPTH = 21 };
 
@@ -28,9 +29,7 @@ static double y_of(const Lane *lane)
 
 static const char *lane_class(const Lane *lane)
 {
-    static const char *const roles[] = {
-        [ROLE_MASTER] = "master", [ROLE_WORKER] = "worker", [ROLE_HELPER] = "helper"};
-    return lane->exchanges ? "exchange" : roles[lane->role];
+    return lane->exchanges ? "exchange" : role_name(lane->role);
 }
 
 static void draw_bar(const Canvas *canvas, const Lane *lane, const char *class, double from,
