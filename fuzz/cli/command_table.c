@@ -60,7 +60,8 @@ const Command command_table[] = {
      .examples = {{"ngxfuzz-out regress/", "Keep what a run found, for replay in CI"}}},
     {"corpus minimize", "CORPUS_DIR", command_corpus_minimize,
      "Drop sequences that add no coverage",
-     "Runs each sequence of a campaign's corpus, and keeps enough of them to cover what all did.",
+     "Runs each sequence of a campaign's corpus, and keeps enough of them to cover what all did. "
+     "What a sequence reaches in only some of its runs does not count.",
      .flags = RUNS_NGINX, .fewest_paths = 1, .most_paths = 1,
      .examples = {{"corpus/ -c test.conf", "Minimize a corpus against its target"}}},
     {"merge", "OUT_DIR...", command_merge, "Join the results of several runs",

@@ -3,6 +3,7 @@
 #include "fuzz/commands/commands.h"
 
 #include "fuzz/commands/inputs.h"
+#include "fuzz/guided/cover.h"
 #include "fuzz/guided/crew.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/terminal.h"
@@ -12,47 +13,29 @@
 #include <glib/gstdio.h>
 
 typedef struct {
-    const Input *input;
-    guint8 *features; /* a bit each; NULL if it was not judged */
-    bool pinned;      /* it stays, whatever it reaches */
-    bool kept;
-} Contender;
-
-typedef struct {
-    Shelf *shelf;
-    Contender *contenders;
-    guint count;
+    Campaign *campaign;
+    const GPtrArray *inputs; /* of Input, the simplest first */
+    GArray *contenders;      /* of Contender, one for each */
 } Corpus;
 
-static bool reaches(const Contender *contender, guint feature)
-{
-    return contender->features &&
-           (contender->features[feature / CHAR_BIT] >> feature % CHAR_BIT & 1);
-}
+/* One run of each sequence that needs one. */
+typedef struct {
+    const Corpus *corpus;
+    Shelf *shelf; /* for its tickets */
+} Round;
 
-/* Whether it reaches a feature that just so many of the kept sequences reach. */
-static bool has_feature_held_by(const Contender *contender, const int *holders, int count)
+static Contender *contender_at(const Corpus *corpus, guint index)
 {
-    for (guint feature = 0; feature < FEATURE_COUNT; feature++) {
-        if (holders[feature] == count && reaches(contender, feature))
-            return true;
-    }
-    return false;
-}
-
-static void set_kept(Contender *contender, int *holders, bool kept)
-{
-    contender->kept = kept;
-    for (guint feature = 0; feature < FEATURE_COUNT; feature++)
-        holders[feature] += reaches(contender, feature) * (kept ? 1 : -1);
+    return &g_array_index(corpus->contenders, Contender, index);
 }
 
 static void measure(Hand *hand, gconstpointer data)
 {
-    const Corpus *corpus = data;
-    for (guint index; (index = shelf_take_ticket(corpus->shelf, TICKET_CORPUS)) < corpus->count;) {
-        const Input *input = corpus->contenders[index].input;
-        if (input->target)
+    const Round *round = data;
+    const GPtrArray *inputs = round->corpus->inputs;
+    for (guint index; (index = shelf_take_ticket(round->shelf, TICKET_CORPUS)) < inputs->len;) {
+        const Input *input = g_ptr_array_index(inputs, index);
+        if (!contender_needs_run(contender_at(round->corpus, index)))
             continue;
         hand_await_permit(hand);
         hand->report->input = (int)index;
@@ -61,70 +44,70 @@ static void measure(Hand *hand, gconstpointer data)
     }
 }
 
-static void take_report(Corpus *corpus, Campaign *campaign, const Hand *hand)
+static void take_report(Campaign *campaign, Contender *contender, const Hand *hand)
 {
     const Judgement *judgement = &hand->report->judgement;
-    Contender *contender = &corpus->contenders[hand->report->input];
+    bool fails = false;
     for (guint index = 0; index < judgement->failure_count; index++)
-        contender->pinned |=
-            !known_list_match(campaign->rig->known, judgement->failures[index].signature);
-    if (judgement->error[0])
-        return;
-    campaign->summary->sequences++;
-    contender->features = g_malloc0(FEATURE_COUNT / CHAR_BIT);
-    for (guint feature = 0; feature < FEATURE_COUNT; feature++) {
-        if (hand->feedback->features[feature])
-            contender->features[feature / CHAR_BIT] |= (guint8)(1U << feature % CHAR_BIT);
-    }
+        fails |= campaign->summary->strict ||
+                 !known_list_match(campaign->rig->known, judgement->failures[index].signature);
+    campaign->summary->sequences += !judgement->error[0];
+    if (fails || judgement->error[0])
+        contender_set_aside(contender);
+    else
+        contender_note_run(contender, hand->feedback->features, FEATURE_COUNT);
 }
 
-static bool measure_all(Corpus *corpus, Campaign *campaign, GError **error)
+static bool run_round(const Corpus *corpus, GError **error)
 {
-    g_autoptr(Crew) crew = crew_new(campaign->rig, campaign->summary->jobs, measure, corpus, error);
+    Campaign *campaign = corpus->campaign;
+    g_autoptr(Shelf) shelf = shelf_new();
+    const Round round = {corpus, shelf};
+    g_autoptr(Crew) crew = crew_new(campaign->rig, campaign->summary->jobs, measure, &round, error);
     if (!crew)
         return false;
-    interrupts_catch();
+    g_autofree bool *awaited = g_new(bool, corpus->inputs->len);
+    for (guint index = 0; index < corpus->inputs->len; index++)
+        awaited[index] = contender_needs_run(contender_at(corpus, index));
     while (crew_living(crew) > 0 && !interrupted()) {
         while (crew_permit(crew))
             continue;
         campaign->summary->seconds = seconds_since(campaign->started_at);
         progress_update(campaign->summary, -1, "measuring");
         const Hand *hand = crew_collect(crew);
-        if (hand)
-            take_report(corpus, campaign, hand);
+        if (hand) {
+            awaited[hand->report->input] = false;
+            take_report(campaign, contender_at(corpus, (guint)hand->report->input), hand);
+        }
     }
-    progress_end();
+    /* Their jobs have died. */
+    for (guint index = 0; index < corpus->inputs->len; index++) {
+        if (awaited[index])
+            contender_set_aside(contender_at(corpus, index));
+    }
     return true;
 }
 
-/* The simplest first, each if it adds something. Then those go that later ones have made needless.
- */
-static void choose(Corpus *corpus)
+static bool needs_round(const Corpus *corpus)
 {
-    g_autofree int *holders = g_new0(int, FEATURE_COUNT);
-    for (guint index = 0; index < corpus->count; index++) {
-        Contender *contender = &corpus->contenders[index];
-        contender->pinned |= !contender->features;
-        if (contender->pinned || has_feature_held_by(contender, holders, 0))
-            set_kept(contender, holders, true);
+    for (guint index = 0; index < corpus->inputs->len; index++) {
+        if (contender_needs_run(contender_at(corpus, index)))
+            return true;
     }
-    for (guint index = corpus->count; index-- > 0;) {
-        Contender *contender = &corpus->contenders[index];
-        if (contender->kept && !contender->pinned && !has_feature_held_by(contender, holders, 1))
-            set_kept(contender, holders, false);
-    }
+    return false;
 }
 
 static bool drop_the_rest(const Corpus *corpus, GError **error)
 {
     guint kept = 0;
-    for (guint index = 0; index < corpus->count; index++) {
-        const Contender *contender = &corpus->contenders[index];
-        kept += contender->kept;
-        if (!contender->kept && g_unlink(contender->input->path) != 0)
-            return fail_errno(error, "cannot remove %s", contender->input->path);
+    for (guint index = 0; index < corpus->inputs->len; index++) {
+        const Input *input = g_ptr_array_index(corpus->inputs, index);
+        if (contender_at(corpus, index)->kept)
+            kept++;
+        else if (g_unlink(input->path) != 0)
+            return fail_errno(error, "cannot remove %s", input->path);
     }
-    g_autofree char *line = g_strdup_printf("kept %u of %u sequences\n", kept, corpus->count);
+    g_autofree char *line = g_strdup_printf("kept %u of %u sequences\n", kept, corpus->inputs->len);
     return terminal_print(line, error);
 }
 
@@ -145,16 +128,21 @@ static int by_simplicity(gconstpointer first, gconstpointer second)
                             (*(Input *const *)second)->sequence);
 }
 
-static ExitStatus minimize(Corpus *corpus, Campaign *campaign, GError **error)
+/* The rounds end, since each runs some sequence, and none runs more than COVER_RUNS times. */
+static ExitStatus minimize(const Corpus *corpus, GError **error)
 {
-    if (!measure_all(corpus, campaign, error))
-        return EXIT_USAGE;
-    if (interrupted() || campaign->summary->sequences == 0) {
+    interrupts_catch();
+    while (needs_round(corpus) && !interrupted()) {
+        if (!run_round(corpus, error))
+            return EXIT_USAGE;
+        cover_choose(corpus->contenders, FEATURE_COUNT);
+    }
+    progress_end();
+    if (interrupted() || corpus->campaign->summary->sequences == 0) {
         progress_say("%s, so all are kept",
                      interrupted() ? "interrupted" : "no sequence could be judged on this target");
         return EXIT_UNJUDGED;
     }
-    choose(corpus);
     return drop_the_rest(corpus, error) ? EXIT_CLEAN : EXIT_USAGE;
 }
 
@@ -172,16 +160,16 @@ ExitStatus command_corpus_minimize(const Options *options, GError **error)
         return EXIT_USAGE;
 
     g_ptr_array_sort(inputs, by_simplicity);
-    g_autoptr(Shelf) shelf = shelf_new();
-    g_autofree Contender *contenders = g_new0(Contender, inputs->len);
+    g_autoptr(GArray) contenders = g_array_new(false, false, sizeof(Contender));
+    g_array_set_clear_func(contenders, (GDestroyNotify)contender_clear);
     for (guint index = 0; index < inputs->len; index++) {
         const Input *input = g_ptr_array_index(inputs, index);
-        if (!input->target && !input_fits(input, campaign, error))
+        Contender contender = {.pinned = is_a_test(input)};
+        if (input->target)
+            contender_set_aside(&contender);
+        else if (!input_fits(input, campaign, error))
             return EXIT_USAGE;
-        contenders[index] = (Contender){input, .pinned = is_a_test(input)};
+        g_array_append_val(contenders, contender);
     }
-    const ExitStatus status = minimize(&(Corpus){shelf, contenders, inputs->len}, campaign, error);
-    for (guint index = 0; index < inputs->len; index++)
-        g_free(contenders[index].features);
-    return status;
+    return minimize(&(Corpus){campaign, inputs, contenders}, error);
 }

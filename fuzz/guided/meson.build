@@ -1,6 +1,7 @@
 fuzz_sources += files(
   'agenda.c',
   'corpus.c',
+  'cover.c',
   'crew.c',
   'dictionary.c',
   'elf_section.c',

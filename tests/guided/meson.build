@@ -15,7 +15,10 @@ if libfuzzer_archive != ''
     link_args: [libfuzzer_archive.replace('fuzzer_no_main', 'fuzzer'), cxx_runtime, '-lm', '-pthread'])
 endif
 
-test('guided-leads', executable('test_leads', 'test_leads.c', dependencies: fuzz), protocol: 'tap')
+foreach name : ['cover', 'leads']
+  test('guided-' + name, executable('test_' + name, 'test_' + name + '.c', dependencies: fuzz),
+       protocol: 'tap')
+endforeach
 test('guided-fuzz',
      executable('test_fuzz', 'test_fuzz.c', c_args: e2e_args, link_with: e2e_harness,
                 include_directories: root, dependencies: [glib, json]),

@@ -159,6 +159,7 @@ static void test_minimize(void)
         {"corpus/again-5.seq", "request GET /\n", false},
         {"corpus/again-6.seq", "request GET /\n", false},
         {"corpus/again-7.seq", "request GET /\n", false},
+        {"corpus/longer.seq", "request GET /\nrequest GET /counter\nrequest GET /\n", false},
         {"corpus/C2-0123456789ab.seq", "request GET /\n", true},
         {"corpus/notes.txt", "not a sequence\n", true},
     };
@@ -168,17 +169,35 @@ static void test_minimize(void)
     scratch_command(scratch, (const char *[]){"mkdir", "corpus", NULL});
     for (gsize index = 0; index < G_N_ELEMENTS(files); index++)
         scratch_write(scratch, files[index].name, files[index].steps);
-    g_autoptr(Outcome) outcome =
-        ngxfuzz(scratch, "corpus minimize corpus --workers 1 " PLANTED_TARGET);
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "corpus minimize corpus " PLANTED_TARGET);
     check_status(outcome, STATUS_CLEAN);
-    guint spare = 0;
     for (gsize index = 0; index < G_N_ELEMENTS(files); index++) {
         g_autofree char *text = scratch_read(scratch, files[index].name);
-        check(outcome, *text || !files[index].stays, "%s was dropped", files[index].name);
-        spare += *text && !files[index].stays;
+        check(outcome, (*text != '\0') == files[index].stays, "wrong about %s", files[index].name);
     }
-    /* Now and then a run reaches an edge by timing alone, and is kept for that. */
-    check(outcome, spare <= 3, "%u of the eight copies were kept", spare);
+}
+
+/* Either copy would stand in for the other, if the failure did not count. */
+static void test_minimize_keeps_failures(void)
+{
+    static const char *const cases[][2] = {
+        {"", "kept 2 of 2"},
+        {"--known known.txt --strict", "kept 2 of 2"},
+        {"--known known.txt", "kept 1 of 2"},
+    };
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "alert_on_reload"))
+        return;
+    scratch_command(scratch, (const char *[]){"mkdir", "corpus", NULL});
+    scratch_write(scratch, "corpus/one.seq", "hup\n");
+    scratch_write(scratch, "corpus/other.seq", "hup\n");
+    scratch_write(scratch, "known.txt", "log:*\n");
+    for (gsize index = 0; index < G_N_ELEMENTS(cases); index++) {
+        g_autoptr(Outcome) outcome =
+            ngxfuzz(scratch, "corpus minimize corpus %s " PLANTED_TARGET, cases[index][0]);
+        check_status(outcome, STATUS_CLEAN);
+        check(outcome, strstr(outcome->out, cases[index][1]), "not %s", cases[index][1]);
+    }
 }
 
 static void test_plain_libfuzzer_target(void)
@@ -235,6 +254,7 @@ int main(int argc, char **argv)
     g_test_add_func("/goes-on", test_goes_on_after_a_finding);
     g_test_add_func("/bad-flags", test_bad_flags);
     g_test_add_func("/minimize", test_minimize);
+    g_test_add_func("/minimize-keeps-failures", test_minimize_keeps_failures);
     g_test_add_func("/libfuzzer-target", test_plain_libfuzzer_target);
     g_test_add_func("/two-hosts", test_two_hosts);
     return g_test_run();

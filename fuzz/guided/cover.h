@@ -1,0 +1,30 @@
+/* Chooses few and simple sequences that reach all that a corpus reliably reaches. Pure. Timing
+ * alone takes a run to some edges, so a feature counts only if every run of a sequence shows it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Of each sequence that is kept. An edge that one run in ten reaches passes once in 100,000. */
+enum { COVER_RUNS = 5 };
+
+/* One sequence. It starts as zeroes, but for `pinned`. */
+typedef struct {
+    bool pinned; /* it stays, whatever it reaches */
+    bool kept;
+    guint runs;
+    guint feature_count;
+    guint *features; /* those of all its runs so far */
+} Contender;
+
+/* Takes in one more run. `reached` has a byte for each of `size` features. */
+void contender_note_run(Contender *contender, const guint8 *reached, guint size);
+/* For one that failed or could not be judged: it stays, stands in for no other, and is run no more.
+ */
+void contender_set_aside(Contender *contender);
+/* Whether it has to run before the choice can be trusted. One that adds nothing runs only once. */
+bool contender_needs_run(const Contender *contender);
+void contender_clear(Contender *contender);
+
+/* Sets `kept` in each Contender. They come simplest first, and their features are below `size`. */
+void cover_choose(GArray *contenders, guint size);
