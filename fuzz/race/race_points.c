@@ -94,6 +94,10 @@ static bool read_condition(const Race *race, RacePoint *point, json_object *obje
 {
     static const char *const keys[] = {"argument", "equals", "not_equals", "above",
                                        "below",    "bits",   NULL};
+    if (!json_object_is_type(object, json_type_object))
+        return fail(error, ERROR_INPUT,
+                    "%s: \"if\" takes an object such as {\"argument\": 1, \"equals\": 0}",
+                    point->origin);
     if (!json_check_keys(race->path, object, keys, error) || !read_comparison(point, object, error))
         return false;
     if (point->trap.signal || strchr(point->text, '+'))

@@ -81,6 +81,7 @@ static const Variant variants[] = {
     {"signal", "KILL", "KIL", STATUS_USAGE, "did you mean \"KILL\"?"},
     {"offset", "lock:ret", "lock+0xffffff", STATUS_USAGE, "past its end"},
     {"file-offset", OPENER, "\"nginx+0x1\"", STATUS_USAGE, "no code at nginx+0x1"},
+    {"condition", OPENER, "{\"point\": " OPENER ", \"if\": 5}", STATUS_USAGE, "limited.json:3: \"if\" takes an object"},
     {"one-racer", ", \"kill\"", "", STATUS_USAGE, "from 2 to 8 steps"},
     {"racer", "\"kill\"", "\"commit\"", STATUS_USAGE, "does not apply after"},
     {"never-opens", OPENER, "\"ngx_http_upstream_init\"", STATUS_UNJUDGED, "never opened"},
