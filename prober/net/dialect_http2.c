@@ -1,12 +1,11 @@
 /* The HTTP/2 client, by nghttp2: one stream at a time. */
 #include "prober/net/dialect.h"
 
+#include "prober/net/http2.h"
 #include "prober/net/outline.h"
 
-#include <nghttp2/nghttp2.h>
-
 /* No window is ever replenished, so the wide one is more than any reply may take. */
-enum { NARROW_WINDOW = 1, WIDE_WINDOW = 1 << 29, FRAME_HEADER_SIZE = 9, PIECE_SIZE = 65536 };
+enum { NARROW_WINDOW = 1, WIDE_WINDOW = 1 << 29, PIECE_SIZE = 65536 };
 enum { STATUS_OK = 200, STATUS_NO_CONTENT = 204, STATUS_UNCHANGED = 304 };
 
 typedef struct {
@@ -77,15 +76,14 @@ static int on_frame(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame 
         collector->reply.goaway = true;
         http->last_stream = frame->goaway.last_stream_id;
     }
-    bool content = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
-    if (!content || frame->hd.stream_id != http->stream)
+    if (!http2_is_content(frame) || frame->hd.stream_id != http->stream)
         return 0;
     if (!collector->reply.status && http->status >= STATUS_OK) {
         collector->reply.status = http->status;
         collector->reply.framed = true;
         collector_head_done(collector);
     }
-    if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM)
+    if (http2_ends_message(frame))
         collector_end(collector, ending_of_stream(client, http));
     if (client->phase == PHASE_DOWNLOAD && collector->ending == ENDING_OPEN)
         client->arrived = collector->reply.status != 0;
@@ -115,8 +113,7 @@ static int on_frame_sent(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_f
     if (frame->hd.type == NGHTTP2_GOAWAY ||
         (frame->hd.type == NGHTTP2_RST_STREAM && frame->hd.stream_id == http->stream))
         collector_end(&client->collector, ENDING_MALFORMED);
-    bool content = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
-    if (content && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) && client->phase == PHASE_UPSTREAM)
+    if (http2_ends_message(frame) && client->phase == PHASE_UPSTREAM)
         client->arrived = true;
     return 0;
 }
@@ -142,35 +139,14 @@ static ssize_t read_body(nghttp2_session *session G_GNUC_UNUSED, int32_t stream,
     return (ssize_t)slice.length;
 }
 
-static nghttp2_session *session_new(Client *client)
-{
-    static nghttp2_session_callbacks *callbacks;
-    static nghttp2_option *options;
-    if (!callbacks) {
-        if (nghttp2_session_callbacks_new(&callbacks) || nghttp2_option_new(&options))
-            g_error("nghttp2 is out of memory");
-        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
-        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
-        nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
-        nghttp2_option_set_no_auto_window_update(options, 1);
-        nghttp2_option_set_max_send_header_block_length(options, 1 << 20);
-        /* A config may add headers that HTTP/2 frowns on. That is no fault of nginx's. */
-        nghttp2_option_set_no_http_messaging(options, 1);
-    }
-    nghttp2_session *session = NULL;
-    if (nghttp2_session_client_new2(&session, callbacks, client, options))
-        g_error("nghttp2 is out of memory");
-    return session;
-}
-
 static void begin(Client *client)
 {
+    static const Http2Events events = {on_header, on_data, on_frame, on_stream_close,
+                                       on_frame_sent};
     Http2 *http = client->state;
     if (!http) {
         http = client->state = g_new0(Http2, 1);
-        http->session = session_new(client);
+        http->session = http2_session_new(HTTP2_CLIENT, &events, client);
         http->last_stream = G_MAXINT32;
         http->narrow = client->phase == PHASE_DOWNLOAD;
         nghttp2_settings_entry settings[] = {
@@ -268,13 +244,11 @@ static bool produce(Client *client)
     catch_up_with_phase(client, http);
     /* Nothing may come between the halves of a frame, not even an acknowledgement. */
     while (!http->rest_of_head) {
-        const uint8_t *data = NULL;
-        ssize_t length = nghttp2_session_mem_send(http->session, &data);
-        if (length <= 0)
+        Span frame = http2_next_frame(http->session);
+        if (!frame.length)
             break;
-        Span frame = {(const char *)data, (gsize)length};
-        if (client->phase == PHASE_HEAD && data[3] == NGHTTP2_HEADERS) {
-            buffer_add(output, span_take(&frame, FRAME_HEADER_SIZE + 2));
+        if (client->phase == PHASE_HEAD && http2_frame_is(frame, NGHTTP2_HEADERS)) {
+            buffer_add(output, span_take(&frame, HTTP2_FRAME_HEADER_SIZE + 2));
             http->rest_of_head = g_string_new_len(frame.data, (gssize)frame.length);
             client->arrived = true;
             return false;
@@ -291,7 +265,7 @@ static bool produce(Client *client)
 static void consume(Client *client, Span bytes)
 {
     Http2 *http = client->state;
-    if (nghttp2_session_mem_recv(http->session, (const uint8_t *)bytes.data, bytes.length) < 0) {
+    if (!http2_receive(http->session, bytes)) {
         collector_end(&client->collector, ENDING_MALFORMED);
         client->mute = client->deaf = true;
     }

@@ -10,6 +10,7 @@ prober_sources += files(
   'dialect_stream.c',
   'fault.c',
   'http1.c',
+  'http2.c',
   'loop.c',
   'outline.c',
   'peer.c',

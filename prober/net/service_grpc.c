@@ -1,7 +1,7 @@
 /* The gRPC upstream: an HTTP/2 server by nghttp2, for one stream at a time, as nginx uses it. */
 #include "prober/net/service.h"
 
-#include <nghttp2/nghttp2.h>
+#include "prober/net/http2.h"
 
 typedef struct {
     nghttp2_session *session;
@@ -42,8 +42,7 @@ static int on_frame(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame 
 {
     const Conversation *conversation = owner;
     Grpc *grpc = conversation->state;
-    bool content = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
-    if (content && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
+    if (http2_ends_message(frame))
         grpc->stream = frame->hd.stream_id;
     return 0;
 }
@@ -66,28 +65,10 @@ static ssize_t read_body(nghttp2_session *session, int32_t stream, uint8_t *buff
 
 static void start_session(Conversation *conversation)
 {
-    static nghttp2_session_callbacks *callbacks;
-    static nghttp2_option *options;
-    if (!callbacks) {
-        if (nghttp2_session_callbacks_new(&callbacks) || nghttp2_option_new(&options))
-            g_error("nghttp2 is out of memory");
-        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
-        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-        /* nginx passes on whatever headers its client sent. */
-        nghttp2_option_set_no_http_messaging(options, 1);
-    }
+    static const Http2Events events = {.header = on_header, .data = on_data, .frame = on_frame};
     Grpc *grpc = conversation->state = g_new0(Grpc, 1);
-    if (nghttp2_session_server_new2(&grpc->session, callbacks, conversation, options))
-        g_error("nghttp2 is out of memory");
+    grpc->session = http2_session_new(HTTP2_SERVER, &events, conversation);
     nghttp2_submit_settings(grpc->session, 0, NULL, 0);
-}
-
-static Span next_frame(Grpc *grpc)
-{
-    const uint8_t *data = NULL;
-    ssize_t length = nghttp2_session_mem_send(grpc->session, &data);
-    return (Span){(const char *)data, (gsize)MAX(length, 0)};
 }
 
 static Take take(Conversation *conversation, Span *input)
@@ -95,10 +76,9 @@ static Take take(Conversation *conversation, Span *input)
     if (!conversation->state)
         start_session(conversation);
     Grpc *grpc = conversation->state;
-    Span all = span_take(input, input->length);
-    if (nghttp2_session_mem_recv(grpc->session, (const uint8_t *)all.data, all.length) < 0)
+    if (!http2_receive(grpc->session, span_take(input, input->length)))
         return TAKE_INVALID;
-    for (Span frame; (frame = next_frame(grpc)).length;)
+    for (Span frame; (frame = http2_next_frame(grpc->session)).length;)
         buffer_add(conversation->chatter, frame);
     if (grpc->stream)
         return TAKE_REQUEST;
@@ -108,7 +88,6 @@ static Take take(Conversation *conversation, Span *input)
 /* nginx opens its windows to the maximum, so the whole reply can be framed at once. */
 static void answer_request(Conversation *conversation, Answer *answer)
 {
-    enum { TYPE_OFFSET = 3, FRAME_HEADER_SIZE = 9 };
     Grpc *grpc = conversation->state;
     grpc->body = conversation_body(conversation);
     grpc->body_sent = 0;
@@ -118,11 +97,11 @@ static void answer_request(Conversation *conversation, Answer *answer)
     const nghttp2_data_provider body = {.source.ptr = grpc, .read_callback = read_body};
     nghttp2_submit_response(grpc->session, grpc->stream, head, G_N_ELEMENTS(head), &body);
     grpc->stream = 0;
-    for (Span frame; (frame = next_frame(grpc)).length;) {
+    for (Span frame; (frame = http2_next_frame(grpc->session)).length;) {
         buffer_add(answer->bytes, frame);
         if (!answer->body_start)
             answer->body_start = answer->body_end = answer->bytes->len;
-        if (frame.data[TYPE_OFFSET] == NGHTTP2_DATA && frame.length > FRAME_HEADER_SIZE)
+        if (http2_frame_is(frame, NGHTTP2_DATA) && frame.length > HTTP2_FRAME_HEADER_SIZE)
             answer->body_end = answer->bytes->len;
     }
     answer->body = body_digest(&grpc->body);
