@@ -50,7 +50,6 @@ static UpstreamFault strike(Peer *peer, UpstreamTrace *trace)
         return fault;
     upstreams->armed = FAULT_NONE;
     trace->fault = fault;
-    journal_add(peer->endpoint, "fault %s", upstream_fault_name(fault));
     return fault;
 }
 
@@ -73,12 +72,12 @@ static bool refuse(Peer *peer)
 static void start_answer(Peer *peer)
 {
     const Upstreams *upstreams = peer->endpoint->upstreams;
-    peer->fault = strike(peer, peer->trace);
-    peer->delivery = fault_apply(peer->fault, upstreams->armed_after, &peer->answer);
+    UpstreamFault fault = strike(peer, peer->trace);
+    peer->delivery = fault_apply(fault, upstreams->armed_after, &peer->answer);
     if (peer->trace && peer->delivery.broken && !peer->conversation.service->opaque)
         peer->trace->broken = true;
     /* nginx does not count a try that fails on a connection that it had kept. */
-    if (peer->fault && peer->answered && peer->trace && peer->trace->tries_allowed)
+    if (fault && peer->answered && peer->trace && peer->trace->tries_allowed)
         peer->trace->tries_allowed++;
     peer->sent = 0;
     peer->allowed = peer->delivery.first;
@@ -101,10 +100,6 @@ static void accept_request(Peer *peer)
     Conversation *conversation = &peer->conversation;
     UpstreamTrace *trace = peer->trace = attended_trace(peer);
     Digest upload = conversation->upload;
-    if (!conversation->service->bystander)
-        journal_add(peer->endpoint, "%s %.20s %.80s, %" G_GUINT64_FORMAT " bytes",
-                    conversation->service->name, conversation->method->str, conversation->path->str,
-                    upload.bytes);
     conversation_answer(conversation, &peer->answer);
     peer->endpoint->reached += !peer->answer.sequel;
     if (trace && !peer->answer.sequel) {
@@ -198,7 +193,6 @@ static void serve(Peer *peer, Span *input)
         buffer_add(peer->wire.output, span_of_buffer(conversation->chatter));
         g_string_truncate(conversation->chatter, 0);
         if (taken == TAKE_INVALID) {
-            journal_add(peer->endpoint, "not a %s request", conversation->service->name);
             wire_close(&peer->wire);
         } else if (taken == TAKE_REQUEST) {
             accept_request(peer);
@@ -237,8 +231,6 @@ static void hang_up(Peer *peer)
     bool unfinished = peer->stage == PEER_WAITING && peer->sent < peer->answer.body_end;
     if (unfinished && peer->trace && !peer->conversation.service->opaque)
         peer->trace->broken = true;
-    if (peer->stage != PEER_READING)
-        journal_add(peer->endpoint, "nginx left before the reply's end");
     wire_dismiss(&peer->wire);
 }
 

@@ -6,8 +6,6 @@
 #include "prober/net/upstreams.h"
 #include "prober/net/wire.h"
 
-enum { JOURNAL_LENGTH = 32, JOURNAL_LINE_SIZE = 200 };
-
 typedef struct {
     Watch watch;
     Upstreams *upstreams;
@@ -26,8 +24,6 @@ struct Upstreams {
     UpstreamFault armed;
     gint64 armed_after;
     gint64 now;
-    guint64 journal_count;
-    char journal[JOURNAL_LENGTH][JOURNAL_LINE_SIZE];
 };
 
 typedef enum {
@@ -51,7 +47,6 @@ typedef struct {
     PeerStage stage;
     UpstreamTrace *trace;
     Answer answer;
-    UpstreamFault fault;
     Delivery delivery;
     gsize sent;    /* of the answer */
     gsize allowed; /* how far it may go now */
@@ -64,5 +59,3 @@ void peer_take_datagram(Endpoint *endpoint, const Address *sender, Span bytes);
 /* Lets a held answer start, or a waiting one send its next piece. */
 void peer_proceed(Peer *peer);
 void peer_free(Peer *peer);
-
-void journal_add(Endpoint *endpoint, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -38,7 +38,6 @@ typedef struct {
 } Conversation;
 
 struct Service {
-    const char *name;
     bool opaque;    /* nginx relays it unread, so it can notice no damage */
     bool bystander; /* no part of any exchange: not traced, held or faulted */
     /* Takes bytes from `input`, no further than the end of a request. */

@@ -231,9 +231,7 @@ static void answer_fastcgi(Conversation *conversation, Answer *answer)
     answer->trusting = !cgi->keep;
 }
 
-const Service fastcgi_service = {"fastcgi", .take = take_fastcgi, .answer = answer_fastcgi,
-                                 .release = release};
-const Service uwsgi_service = {"uwsgi", .take = take_uwsgi, .answer = answer_plainly,
-                               .release = release};
-const Service scgi_service = {"scgi", .take = take_scgi, .answer = answer_plainly,
-                              .release = release};
+const Service fastcgi_service = {
+    .take = take_fastcgi, .answer = answer_fastcgi, .release = release};
+const Service uwsgi_service = {.take = take_uwsgi, .answer = answer_plainly, .release = release};
+const Service scgi_service = {.take = take_scgi, .answer = answer_plainly, .release = release};

@@ -115,4 +115,4 @@ static void release(Conversation *conversation)
     g_free(grpc);
 }
 
-const Service grpc_service = {"grpc", .take = take, .answer = answer_request, .release = release};
+const Service grpc_service = {.take = take, .answer = answer_request, .release = release};

@@ -168,4 +168,4 @@ static void release(Conversation *conversation)
     g_free(http);
 }
 
-const Service http_service = {"http", .take = take, .answer = answer_request, .release = release};
+const Service http_service = {.take = take, .answer = answer_request, .release = release};

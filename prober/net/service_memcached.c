@@ -41,7 +41,6 @@ static bool read_command(Conversation *conversation, Memcached *memcached)
         return false;
     memcached->command = find_command(words[0]);
     memcached->quiet = memcached->command->reply && strcmp(words[count - 1], "noreply") == 0;
-    g_string_assign(conversation->method, words[0]);
     g_string_assign(conversation->path, count > 1 ? words[1] : "");
     g_string_truncate(conversation->pending, 0);
     if (!memcached->command->has_data)
@@ -87,4 +86,4 @@ static void answer_request(Conversation *conversation, Answer *answer)
     g_string_append(answer->bytes, "\r\nEND\r\n");
 }
 
-const Service memcached_service = {"memcached", .take = take, .answer = answer_request};
+const Service memcached_service = {.take = take, .answer = answer_request};

@@ -36,7 +36,6 @@ static Take take(Conversation *conversation, Span *input)
         note_path(conversation, part);
         stream->deaf = part.length >= STREAM_SURE_LENGTH;
     }
-    g_string_assign(conversation->method, conversation->datagram ? "UDP" : "TCP");
     return TAKE_REQUEST;
 }
 
@@ -53,4 +52,4 @@ static void answer_request(Conversation *conversation, Answer *answer)
     answer->keep = true;
 }
 
-const Service stream_service = {"stream", .opaque = true, .take = take, .answer = answer_request};
+const Service stream_service = {.opaque = true, .take = take, .answer = answer_request};

@@ -1,4 +1,4 @@
-/* The built-in upstreams' listeners, their journal, and the controls that the driver holds. */
+/* The built-in upstreams' listeners, and the controls that the driver holds. */
 #include "prober/net/peer.h"
 
 #include "model/error.h"
@@ -9,29 +9,6 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-void journal_add(Endpoint *endpoint, const char *format, ...)
-{
-    Upstreams *upstreams = endpoint->upstreams;
-    char *line = upstreams->journal[upstreams->journal_count++ % JOURNAL_LENGTH];
-    int used = g_snprintf(line, JOURNAL_LINE_SIZE, "%.60s: ", endpoint->upstream->name);
-    va_list arguments;
-    va_start(arguments, format);
-    g_vsnprintf(line + used, (gulong)(JOURNAL_LINE_SIZE - used), format, arguments);
-    va_end(arguments);
-}
-
-char *upstreams_journal(const Upstreams *upstreams)
-{
-    GString *text = g_string_new(NULL);
-    guint64 count = upstreams->journal_count;
-    for (guint64 i = count - MIN(count, JOURNAL_LENGTH); i < count; i++) {
-        for (const char *letter = upstreams->journal[i % JOURNAL_LENGTH]; *letter; letter++)
-            g_string_append_c(text, g_ascii_isprint(*letter) ? *letter : '?');
-        g_string_append_c(text, '\n');
-    }
-    return g_string_free(text, FALSE);
-}
 
 static void on_connection(Watch *watch, guint32 events G_GNUC_UNUSED)
 {

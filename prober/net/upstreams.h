@@ -1,5 +1,5 @@
-/* Built-in servers for everything that nginx connects to, with faults and a journal. A healthy
- * reply depends on the request alone: not on the peer, the time or what came before. */
+/* Built-in servers for everything that nginx connects to, with faults. A healthy reply depends
+ * on the request alone: not on the peer, the time or what came before. */
 #pragma once
 
 #include "model/reply.h"
@@ -35,5 +35,3 @@ gint64 upstreams_deadline(const Upstreams *upstreams);
 guint upstreams_pending(const Upstreams *upstreams);
 /* Requests received so far by the endpoint with this index. */
 guint upstreams_reached(const Upstreams *upstreams, guint index);
-/* The newest entries of the journal, a line each. The caller frees it. */
-char *upstreams_journal(const Upstreams *upstreams);

@@ -127,8 +127,6 @@ static void test_body_follows_path(void)
     g_assert_cmpuint(first->reply->body_bytes, ==, 777);
     g_assert_cmphex(first->reply->body_hash, ==, again->reply->body_hash);
     g_assert_cmphex(first->reply->body_hash, !=, other->reply->body_hash);
-    g_autofree char *journal = upstreams_journal(rig.upstreams);
-    g_assert_true(g_str_has_suffix(journal, "http: http GET /http/b?x=1&size=777, 0 bytes\n"));
 }
 
 static void test_odd_requests(void)
