@@ -231,7 +231,7 @@ static void consume_frames(Client *client, Http1 *http, Span bytes)
     while (bytes.length && client->collector.ending == ENDING_OPEN) {
         Span payload;
         bool whole = websocket_read(&http->frames, &bytes, &payload);
-        guint opcode = http->frames.opcode;
+        WebsocketOpcode opcode = http->frames.opcode;
         if (opcode < WEBSOCKET_CLOSE)
             collector_body(&client->collector, payload);
         if (whole && opcode < WEBSOCKET_CLOSE)

@@ -1,13 +1,22 @@
 /* The FastCGI, uwsgi and SCGI upstreams: three ways to carry CGI's variables and its reply. */
 #include "prober/net/service.h"
 
+typedef enum {
+    NO_RECORD,
+    BEGIN_REQUEST = 1,
+    END_REQUEST = 3,
+    PARAMS = 4,
+    STDIN = 5,
+    STDOUT = 6
+} RecordType;
+
 typedef struct {
     guint path_rank; /* of the variable that gave the path */
     guint64 left;    /* of the body; in FastCGI, of the current record */
     bool in_body;
     /* FastCGI alone: */
     GString *variables;
-    guint record_type;
+    RecordType record_type;
     guint64 padding;
     bool record_is_empty;
     guint64 request_id;
@@ -133,7 +142,6 @@ static Take take_scgi(Conversation *conversation, Span *input)
 
 /* FastCGI: records, in which the variables and the body are two streams. */
 
-enum { BEGIN_REQUEST = 1, END_REQUEST = 3, PARAMS = 4, STDIN = 5, STDOUT = 6 };
 enum { RECORD_HEADER_SIZE = 8, RECORD_SIZE = 8000, FASTCGI_VERSION = 1 };
 
 static gsize take_fastcgi_length(Span *span)
@@ -157,18 +165,18 @@ static bool read_record_header(Conversation *conversation, Cgi *cgi)
 {
     Span header = span_of_buffer(conversation->pending);
     guint64 version = span_big_endian(span_take(&header, 1));
-    cgi->record_type = (guint)span_big_endian(span_take(&header, 1));
+    cgi->record_type = (RecordType)span_big_endian(span_take(&header, 1));
     cgi->request_id = span_big_endian(span_take(&header, 2));
     cgi->left = span_big_endian(span_take(&header, 2));
     cgi->padding = span_big_endian(span_take(&header, 1));
     cgi->record_is_empty = cgi->left == 0;
-    return version == FASTCGI_VERSION && cgi->record_type != 0;
+    return version == FASTCGI_VERSION && cgi->record_type != NO_RECORD;
 }
 
 static Take end_record(Conversation *conversation, Cgi *cgi)
 {
-    guint type = cgi->record_type;
-    cgi->record_type = 0;
+    RecordType type = cgi->record_type;
+    cgi->record_type = NO_RECORD;
     g_string_truncate(conversation->pending, 0);
     if (type == BEGIN_REQUEST) {
         cgi->keep = cgi->variables->len > 2 && (cgi->variables->str[2] & 1);
@@ -183,7 +191,7 @@ static Take end_record(Conversation *conversation, Cgi *cgi)
 static Take take_fastcgi(Conversation *conversation, Span *input)
 {
     Cgi *cgi = cgi_of(conversation);
-    if (!cgi->record_type) {
+    if (cgi->record_type == NO_RECORD) {
         if (!conversation_gather(conversation, input, RECORD_HEADER_SIZE))
             return TAKE_MORE;
         if (!read_record_header(conversation, cgi) || cgi->variables->len > SERVICE_INPUT_LIMIT)
@@ -199,7 +207,7 @@ static Take take_fastcgi(Conversation *conversation, Span *input)
     return cgi->left || cgi->padding ? TAKE_MORE : end_record(conversation, cgi);
 }
 
-static void add_record_header(GString *buffer, const Cgi *cgi, guint type, guint64 length)
+static void add_record_header(GString *buffer, const Cgi *cgi, RecordType type, guint64 length)
 {
     buffer_add_big_endian(buffer, FASTCGI_VERSION, 1);
     buffer_add_big_endian(buffer, type, 1);

@@ -3,7 +3,7 @@
 
 enum { FINAL = 0x80, MASKED = 0x80, LENGTH_16 = 126, LENGTH_64 = 127, MASK_SIZE = 4 };
 
-void websocket_add_header(GString *buffer, guint opcode, guint64 length, bool masked)
+void websocket_add_header(GString *buffer, WebsocketOpcode opcode, guint64 length, bool masked)
 {
     guint width = length < LENGTH_16 ? 0 : length <= G_MAXUINT16 ? 2 : 8;
     guint64 code = width == 0 ? length : width == 2 ? LENGTH_16 : LENGTH_64;

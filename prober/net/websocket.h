@@ -3,19 +3,20 @@
 
 #include "prober/net/span.h"
 
-typedef enum { WEBSOCKET_TEXT = 1, WEBSOCKET_BINARY = 2, WEBSOCKET_CLOSE = 8 } WebsocketOpcode;
+/* Those below WEBSOCKET_CLOSE carry data. A frame may have any of sixteen. */
+typedef enum { WEBSOCKET_BINARY = 2, WEBSOCKET_CLOSE = 8 } WebsocketOpcode;
 
 /* All zeroes stands before a frame. */
 typedef struct {
     char header[14];
     gsize header_length;
     bool in_payload;
-    guint opcode;
+    WebsocketOpcode opcode;
     guint64 left; /* of the payload */
 } WebsocketReader;
 
 /* Starts a final frame. A client's mask is all zeroes, so the payload follows as it is. */
-void websocket_add_header(GString *buffer, guint opcode, guint64 length, bool masked);
+void websocket_add_header(GString *buffer, WebsocketOpcode opcode, guint64 length, bool masked);
 
 /* Takes bytes of one frame from `input` and sets `payload` to those that are payload, still
  * masked. Returns true at the frame's end; `opcode` stays valid until the next call. */
