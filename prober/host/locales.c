@@ -3,7 +3,6 @@
 
 #include "model/error.h"
 #include "prober/host/scratch.h"
-#include "prober/sandbox/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,7 +118,7 @@ void locales_add_to_plan(SandboxPlan *plan)
 {
     Store *store = get_store();
     /* With no mount to show it through, root's home is closed to the workers. */
-    if (plan->on_host && geteuid() == 0 && !store->mirror) {
+    if (sandbox_plan_is_on_host(plan) && geteuid() == 0 && !store->mirror) {
         store->mirror = scratch_folder(NULL);
         g_autofree char *others = store->outside;
         store->outside = g_strjoin(":", others, store->mirror, NULL);

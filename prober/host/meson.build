@@ -1,3 +1,2 @@
-prober_sources += files('files.c', 'json_file.c', 'locales.c', 'objects.c', 'sanitizer.c',
-                        'scratch.c', 'strace.c', 'strace_table.c', 'symbols.c')
-prober_sources += files('legibility.c')
+prober_sources += files('files.c', 'json_file.c', 'legibility.c', 'locales.c', 'objects.c',
+                        'sanitizer.c', 'scratch.c', 'strace.c', 'strace_table.c', 'symbols.c')

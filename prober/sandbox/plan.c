@@ -168,6 +168,11 @@ void sandbox_plan_keep_terminal(SandboxPlan *plan)
     plan->keep_terminal = true;
 }
 
+bool sandbox_plan_is_on_host(const SandboxPlan *plan)
+{
+    return plan->on_host;
+}
+
 const GPtrArray *sandbox_plan_notes(const SandboxPlan *plan)
 {
     return plan->notes;

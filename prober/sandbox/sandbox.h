@@ -46,6 +46,8 @@ void sandbox_plan_add_address(SandboxPlan *plan, const char *address);
  * its Ctrl-C. Otherwise they have no terminal. */
 void sandbox_plan_keep_terminal(SandboxPlan *plan);
 
+bool sandbox_plan_is_on_host(const SandboxPlan *plan);
+
 /* What the user should know, a line each: links that are not held, folders that take no new
  * names. The array belongs to the plan. */
 const GPtrArray *sandbox_plan_notes(const SandboxPlan *plan);
