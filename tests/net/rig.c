@@ -1,10 +1,11 @@
 /* Starts and stops the nginx that the network tests talk to. */
 #include "tests/net/rig.h"
 
+#include "prober/host/scratch.h"
+#include "prober/sandbox/privileges.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
 #include <glib/gstdio.h>
 #include <net/if.h>
 #include <openssl/pem.h>
@@ -88,10 +89,8 @@ static GPtrArray *describe_upstreams(void)
 
 static bool map_to_itself(const char *path, guint id)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    bool written = fd >= 0 && dprintf(fd, "%u %u 1", id, id) > 0;
-    close(fd);
-    return written;
+    g_autofree char *map = g_strdup_printf("%u %u 1", id, id);
+    return kernel_file_write(path, map);
 }
 
 static bool enter_namespace(void)
@@ -180,12 +179,6 @@ static void start_nginx(const char *folder, const char *config)
     await_notice("start worker process ");
 }
 
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-                        int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
-{
-    return remove(path);
-}
-
 int rig_run(void)
 {
     if (!enter_namespace()) {
@@ -196,7 +189,9 @@ int rig_run(void)
     g_assert_true(g_file_get_contents(TEST_CONFIG, &config, NULL, NULL));
     g_autofree char *folder = g_dir_make_tmp("ngxfuzz-net-XXXXXX", NULL);
     g_assert_true(folder && g_chmod(folder, 0755) == 0 && g_chdir(folder) == 0);
-    rig.unpaced = net_tune_namespace();
+    /* Of the sandbox's settings only this one: the rest would hide lingering ports and delayed
+     * acknowledgements, which a run on the host has to avoid by itself. */
+    rig.unpaced = kernel_file_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno");
     net_preload(NULL);
     make_credentials();
     describe_listeners();
@@ -215,7 +210,7 @@ int rig_run(void)
         kill(rig.master, SIGTERM);
         waitpid(rig.master, NULL, 0);
     }
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(folder);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* The HTTP clients against a real nginx: each protocol, hold phase and malformed kind. */
 #include "tests/net/rig.h"
 
-#include <stdio.h>
+#include "prober/sandbox/privileges.h"
 
 typedef struct {
     const char *name;
@@ -307,13 +307,10 @@ static void test_download_needs_no_timer(const Way *way)
 /* With 200 ports, a port that lingered after its connection would end the run early. */
 static void test_ports_are_reused(void)
 {
-    FILE *range = fopen("/proc/sys/net/ipv4/ip_local_port_range", "we");
-    if (!range) {
+    if (!kernel_file_write("/proc/sys/net/ipv4/ip_local_port_range", "20000 20199")) {
         rig_skip("/proc/sys is read-only");
         return;
     }
-    fputs("20000 20199", range);
-    g_assert_cmpint(fclose(range), ==, 0);
     static const char *const paths[] = {"/hello", "/http/", "/memcached/", "/fastcgi/", "/grpc/"};
     for (guint i = 0; i < 2500; i++) {
         g_autoptr(Exchange) exchange = exchange_run(&rig.plain, request_new("GET", paths[i % 5]));

@@ -1,4 +1,5 @@
 /* Prepares configs, boots a real nginx on each, and checks what it does with the routes. */
+#include "prober/host/scratch.h"
 #include "prober/net/client.h"
 #include "prober/net/upstreams.h"
 #include "prober/target/stage.h"
@@ -257,7 +258,6 @@ int main(int argc, char **argv)
          "location / { fastcgi_pass php; include fastcgi_params; }", false, 1},
         {"/target/routes/stand-ins", needy, false, 10},
     };
-    static const char *const written[] = {"nginx.conf", "other.conf", "part.conf"};
     g_test_init(&argc, &argv, NULL);
     folder = g_dir_make_tmp("ngxfuzz-target-XXXXXX", NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(examples); i++)
@@ -267,11 +267,7 @@ int main(int argc, char **argv)
     g_test_add_func("/target/many-servers", test_many_servers);
     g_test_add_func("/target/hints", test_hints);
     const int status = g_test_run();
-    for (gsize i = 0; i < G_N_ELEMENTS(written); i++) {
-        g_autofree char *path = g_build_filename(folder, written[i], NULL);
-        g_unlink(path);
-    }
-    g_rmdir(folder);
+    remove_tree(folder);
     g_free(folder);
     return status;
 }
