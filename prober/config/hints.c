@@ -4,6 +4,7 @@
 #include "prober/config/samples.h"
 #include "prober/config/stock.h"
 #include "prober/config/values.h"
+#include "prober/config/variables.h"
 
 #include <string.h>
 

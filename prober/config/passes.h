@@ -2,6 +2,7 @@
 #pragma once
 
 #include "prober/config/values.h"
+#include "prober/config/variables.h"
 #include "prober/net/endpoint.h"
 
 typedef struct {

@@ -1,7 +1,8 @@
-/* The values that directives take: numbers, sizes, times, addresses and text with variables. */
+/* The values that directives take: numbers, sizes, times and addresses. */
 #pragma once
 
-#include "prober/config/tree.h"
+#include <glib.h>
+#include <stdbool.h>
 
 /* Each returns -1 for text that nginx would refuse. */
 gint64 parse_number(const char *text);
@@ -27,19 +28,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
 char *place_print(const Place *place);
 bool place_is_ipv6(const Place *place);
 bool place_is_wildcard(const Place *place);
-
-/* Finds the next `$name` or `${name}` at or after `text`. Returns its name, which the caller frees,
- * or NULL. */
-char *next_variable(const char *text, const char **start, const char **end);
-
-/* What `set` and `map` may put into each variable. */
-typedef struct Variables Variables;
-Variables *variables_new(const ConfigTree *tree);
-void variables_free(Variables *variables);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variables, variables_free)
-/* The texts that an argument of `user` may become, up to a limit. Variables whose values the
- * config does not tell are left in. The caller drops the array. */
-GPtrArray *variables_expand(const Variables *variables, const Directive *user, const char *text);
 
 /* Adds a copy of `text` to a short list, unless it is there or the list has `limit` items. */
 void add_distinct(GPtrArray *list, const char *text, guint limit);

@@ -3,6 +3,7 @@
 
 #include "prober/config/edits.h"
 #include "prober/config/site.h"
+#include "prober/config/variables.h"
 #include "prober/target/target.h"
 
 #define TOKEN_START "/<ngxfuzz:"
