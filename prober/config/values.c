@@ -141,6 +141,13 @@ bool place_is_wildcard(const Place *place)
     return g_strcmp0(place->host, "0.0.0.0") == 0 || g_strcmp0(place->host, "::") == 0;
 }
 
+bool place_is_loopback(const Place *place)
+{
+    const char *host = place->host;
+    return host && (g_str_has_prefix(host, "127.") || strcmp(host, "localhost") == 0 ||
+                    strcmp(host, "::1") == 0);
+}
+
 void add_distinct(GPtrArray *list, const char *text, guint limit)
 {
     if (list->len < limit && !g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL))

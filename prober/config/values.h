@@ -28,6 +28,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
 char *place_print(const Place *place);
 bool place_is_ipv6(const Place *place);
 bool place_is_wildcard(const Place *place);
+bool place_is_loopback(const Place *place);
 
 /* Adds a copy of `text` to a short list, unless it is there or the list has `limit` items. */
 void add_distinct(GPtrArray *list, const char *text, guint limit);

@@ -1,11 +1,7 @@
 /* Gives every listener and upstream an address that works where nginx will run. */
-#include "prober/config/passes.h"
 #include "prober/target/preparation.h"
 
-#include <arpa/inet.h>
 #include <string.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 /* Where a wildcard listener moves when an upstream elsewhere has its port. Otherwise the built-in
  * server could not listen, and nginx would proxy to itself without end. */
@@ -19,66 +15,6 @@ typedef struct {
     GHashTable *slots;     /* address -> index plus one */
     bool has_ipv6;
 } Network;
-
-bool address_set(Address *address, const Place *place)
-{
-    *address = (Address){0};
-    if (place->socket) {
-        struct sockaddr_un *local = (struct sockaddr_un *)&address->storage;
-        local->sun_family = AF_UNIX;
-        address->length = sizeof *local;
-        return g_strlcpy(local->sun_path, place->socket, sizeof local->sun_path) <
-               sizeof local->sun_path;
-    }
-    if (place_is_ipv6(place)) {
-        struct sockaddr_in6 *six = (struct sockaddr_in6 *)&address->storage;
-        *six = (struct sockaddr_in6){.sin6_family = AF_INET6,
-                                     .sin6_port = htons((guint16)place->port)};
-        address->length = sizeof *six;
-        return inet_pton(AF_INET6, place->host, &six->sin6_addr) == 1;
-    }
-    struct sockaddr_in *four = (struct sockaddr_in *)&address->storage;
-    *four = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((guint16)place->port)};
-    address->length = sizeof *four;
-    return inet_pton(AF_INET, place->host, &four->sin_addr) == 1;
-}
-
-const char *supply_host(Preparation *preparation, const char *name)
-{
-    GHashTable *hosts = preparation->supplies->hosts;
-    char *address = g_hash_table_lookup(hosts, name);
-    if (address)
-        return address;
-    const guint number = g_hash_table_size(hosts);
-    address =
-        g_strdup_printf("127.%u.%u.%u", 77 + (number >> 16), (number >> 8) & 255, number & 255);
-    g_hash_table_insert(hosts, g_strdup(name), address);
-    note_stand_in(preparation, "host %s: %s", name, address);
-    return address;
-}
-
-void plan_hosts(Preparation *preparation)
-{
-    GHashTable *hosts = preparation->supplies->hosts;
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(hosts), (GCompareFunc)strcmp);
-    GString *text = g_string_new(NULL);
-    for (const GList *name = names; name; name = name->next)
-        g_string_append_printf(text, "%s %s\n",
-                               (const char *)g_hash_table_lookup(hosts, name->data),
-                               (const char *)name->data);
-    g_autoptr(GBytes) content = g_string_free_to_bytes(text);
-    if (!preparation->target->embedded || g_hash_table_size(hosts) > 1)
-        sandbox_plan_add_file(preparation->target->plan, "/etc/hosts", content, 0644);
-}
-
-/* The place with its name looked up. It borrows its strings. */
-static Place resolve(Preparation *preparation, const Place *place, bool by_resolver)
-{
-    Place resolved = *place;
-    if (place->host && !g_hostname_is_ip_address(place->host))
-        resolved.host = (char *)(by_resolver ? "127.0.0.1" : supply_host(preparation, place->host));
-    return resolved;
-}
 
 static Place on_host_address(const Place *place, const char *host)
 {
@@ -111,20 +47,16 @@ static const Port *wildcard_over(const Network *network, const Place *place, boo
 static const Port *own_listener(const Network *network, const Pass *pass, const Place *place)
 {
     const Port *exact = listener_at(network, *place, pass->udp);
-    const char *host = pass->place.host;
-    if (exact || !host)
+    if (exact || !place_is_loopback(&pass->place))
         return exact;
-    const bool local = g_str_has_prefix(host, "127.") || strcmp(host, "localhost") == 0 ||
-                       strcmp(host, "::1") == 0;
-    return local ? wildcard_over(network, place, pass->udp) : NULL;
+    return wildcard_over(network, place, pass->udp);
 }
 
 /* Returns the slot's index plus one, or 0 if the address can stay. */
 static guint slot_for(Network *network, const Place *place)
 {
     const Preparation *preparation = network->preparation;
-    const bool taken = place->socket && !path_is_below(place->socket, "/run") &&
-                       !path_is_below(place->socket, "/var/run") &&
+    const bool taken = place->socket && !path_is_in_run(place->socket) &&
                        (*place->socket != '/' || path_exists(place->socket));
     if (!preparation->on_host && !taken && !(place->socket && preparation->target->embedded) &&
         (network->has_ipv6 || !place_is_ipv6(place)))
@@ -139,31 +71,10 @@ static guint slot_for(Network *network, const Place *place)
     return slot;
 }
 
-static void make_local(Preparation *preparation, const Place *place)
-{
-    if (place->socket) {
-        g_autofree char *folder = g_path_get_dirname(place->socket);
-        if (strcmp(folder, "/run") != 0 && strcmp(folder, "/var/run") != 0 &&
-            strcmp(folder, "/tmp") != 0 && strcmp(folder, "/dev/shm") != 0 &&
-            g_hash_table_add(preparation->done, g_strconcat("socket ", folder, NULL))) {
-            if (path_is_below(folder, "/run") || path_is_below(folder, "/var/run") ||
-                !path_exists(folder))
-                sandbox_plan_add_scratch(preparation->target->plan, folder);
-            else
-                show_path(preparation, folder, true);
-        }
-    } else if (place->host && !place_is_wildcard(place) && !g_str_has_prefix(place->host, "127.") &&
-               strcmp(place->host, "::1") != 0 &&
-               g_hash_table_add(preparation->done, g_strconcat("address ", place->host, NULL))) {
-        sandbox_plan_add_address(preparation->target->plan, place->host);
-        note_stand_in(preparation, "address %s: made local", place->host);
-    }
-}
-
 /* What to write for a listener in place of its own address, or NULL. The caller frees it. */
 static char *moved_listener(Network *network, const Port *port)
 {
-    const Place place = resolve(network->preparation, &port->place, false);
+    const Place place = resolve_place(network->preparation, &port->place, false);
     const guint slot = slot_for(network, &place);
     if (slot)
         return g_strdup_printf(SLOT_TOKEN, slot - 1);
@@ -197,7 +108,7 @@ static void rewrite_listen(ConfigText *text, const Directive *listen, const char
 static void place_listener(Network *network, Config *config, Port *port)
 {
     Preparation *preparation = network->preparation;
-    Place place = resolve(preparation, &port->place, false);
+    Place place = resolve_place(preparation, &port->place, false);
     const guint slot = slot_for(network, &place);
     g_autofree char *moved = moved_listener(network, port);
     g_auto(Place) narrow = {0};
@@ -217,7 +128,7 @@ static void place_listener(Network *network, Config *config, Port *port)
             place.host = (char *)(six ? "fd00::88" : NARROWED_HOST);
     }
     if (!slot)
-        make_local(preparation, &place);
+        supply_address(preparation, &place);
     address_set(&port->listener.address, &place);
     g_ptr_array_add(config->listeners, &port->listener);
 }
@@ -261,55 +172,21 @@ static void add_upstream(Network *network, const Pass *pass, const Place *place,
     if (slot)
         g_hash_table_insert(preparation->supplies->slot_of, upstream, GUINT_TO_POINTER(slot));
     else
-        make_local(preparation, place);
+        supply_address(preparation, place);
     g_ptr_array_add(preparation->target->upstreams, upstream);
     g_hash_table_insert(network->served, g_steal_pointer(&key), upstream);
     note_stand_in(preparation, "%s %s: a built-in server",
                   pass->protocol == UPSTREAM_DNS ? "resolver" : "upstream", upstream->name);
 }
 
-/* Asks the kernel's tables, so that the real server is neither connected to nor bound against. */
-static bool port_is_served(guint port, bool udp)
-{
-    static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/udp",
-                                         "/proc/net/udp6"};
-    g_autofree char *pattern = g_strdup_printf(":%04X 0+:0000 0[A7] ", port);
-    for (gsize i = 0; i < 2; i++) {
-        g_autofree char *table = NULL;
-        if (g_file_get_contents(tables[i + (udp ? 2 : 0)], &table, NULL, NULL) &&
-            g_regex_match_simple(pattern, table, G_REGEX_RAW, 0))
-            return true;
-    }
-    return false;
-}
-
-static bool allowed_on_host(const Network *network, const Pass *pass, const Place *place, bool own,
-                            GError **error)
-{
-    const char *host = pass->place.host;
-    const char *obstacle = NULL;
-    if (pass->computed || pass->guessed)
-        obstacle = "is chosen by variables or by a module";
-    else if (own || network->preparation->target->embedded || pass->protocol == UPSTREAM_DNS)
-        return true;
-    else if (host && !g_str_has_prefix(host, "127.") && strcmp(host, "localhost") != 0 &&
-             strcmp(host, "::1") != 0)
-        obstacle = "is not a loopback address";
-    else if (place->socket ? path_exists(place->socket) : port_is_served(place->port, pass->udp))
-        obstacle = "is in use by a real server";
-    return !obstacle ||
-           refuse(pass->directive, error,
-                  "the upstream %s %s, so the fuzzer cannot stand in for it without the sandbox",
-                  pass->directive->arguments[pass->argument], obstacle);
-}
-
 static bool place_pass(Network *network, ConfigText *text, const Pass *pass, GError **error)
 {
     Preparation *preparation = network->preparation;
     const bool known = pass->place.host || pass->place.socket;
-    Place place = resolve(preparation, &pass->place, pass->resolved);
+    Place place = resolve_place(preparation, &pass->place, pass->resolved);
     const Port *own = known ? own_listener(network, pass, &place) : NULL;
-    if (preparation->on_host && !allowed_on_host(network, pass, &place, own != NULL, error))
+    if (preparation->on_host &&
+        !unconfined_check_pass(pass, own || preparation->target->embedded, error))
         return false;
     if (!known) {
         note_warning(preparation,
@@ -360,33 +237,24 @@ static bool add_helpers(Network *network, GError **error)
         if (written.host && !g_hostname_is_ip_address(written.host))
             g_hash_table_insert(preparation->supplies->hosts, g_strdup(written.host),
                                 g_strdup("127.0.0.1"));
-        const Place place = resolve(preparation, &written, false);
-        make_local(preparation, &place);
+        const Place place = resolve_place(preparation, &written, false);
+        supply_address(preparation, &place);
         g_hash_table_insert(network->served, key_of(&place, false), NULL);
     }
     return true;
 }
 
-static bool check_other_connections(Preparation *preparation, const ConfigText *text,
-                                    GError **error)
+/* proxy_bind and the like name addresses to connect from. */
+static void supply_sources(Preparation *preparation, const ConfigTree *tree)
 {
-    for (guint i = 0; i < text->tree->directives->len; i++) {
-        const Directive *directive = text->tree->directives->pdata[i];
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *directive = tree->directives->pdata[i];
         g_auto(Place) source = {0};
         if (g_str_has_suffix(directive->name, "_bind") &&
             place_parse(directive_argument(directive, 0), &source) && source.host &&
             g_hostname_is_ip_address(source.host))
-            make_local(preparation, &source);
-        const bool scripted =
-            directive->script
-                ? strstr(directive->script, "connect") || strstr(directive->script, "resty.")
-                : strstr(directive->name, "_by_lua") || g_str_has_prefix(directive->name, "js_") ||
-                      g_str_has_prefix(directive->name, "perl");
-        if (preparation->on_host && scripted)
-            return refuse(directive, error,
-                          "a script may connect anywhere, so it needs the sandbox");
+            supply_address(preparation, &source);
     }
-    return true;
 }
 
 /* An address that cannot be told may lead to any port of 127.0.0.1, where all names resolve. */
@@ -406,7 +274,7 @@ static void survey(Network *network, const GPtrArray *configs, const GPtrArray *
         const GPtrArray *ports = ((const Config *)configs->pdata[i])->text->site->ports;
         for (guint next = 0; next < ports->len; next++) {
             Port *port = ports->pdata[next];
-            const Place place = resolve(network->preparation, &port->place, false);
+            const Place place = resolve_place(network->preparation, &port->place, false);
             g_hash_table_insert(network->listening, key_of(&place, port->listener.udp), port);
         }
     }
@@ -416,7 +284,7 @@ static void survey(Network *network, const GPtrArray *configs, const GPtrArray *
         const bool has_resolver = config_named(tree, "resolver")->len > 0;
         for (guint next = 0; next < list->len; next++) {
             const Pass *pass = list->pdata[next];
-            const Place place = resolve(network->preparation, &pass->place, pass->resolved);
+            const Place place = resolve_place(network->preparation, &pass->place, pass->resolved);
             const Port *covering = place.host && !own_listener(network, pass, &place)
                                        ? wildcard_over(network, &place, pass->udp)
                                        : NULL;
@@ -455,7 +323,8 @@ bool supply_network(Preparation *preparation, GError **error)
         for (guint next = 0; next < list->len; next++)
             if (!place_pass(&network, config->text, list->pdata[next], error))
                 return false;
-        if (!check_other_connections(preparation, config->text, error))
+        supply_sources(preparation, config->text->tree);
+        if (preparation->on_host && !unconfined_check_scripts(config->text->tree, error))
             return false;
     }
     return true;

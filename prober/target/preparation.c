@@ -72,6 +72,11 @@ bool path_is_below(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
+bool path_is_in_run(const char *path)
+{
+    return path_is_below(path, "/run") || path_is_below(path, "/var/run");
+}
+
 bool path_exists(const char *path)
 {
     return access(path, F_OK) == 0;

@@ -1,7 +1,8 @@
-/* The state that the parts of target_prepare() share, and those parts, in the order they run. */
+/* The state that the parts of target_prepare() share, and those parts, by file. */
 #pragma once
 
 #include "model/error.h"
+#include "prober/config/passes.h"
 #include "prober/target/program.h"
 #include "prober/target/supplies.h"
 
@@ -32,6 +33,8 @@ bool refuse(const Directive *directive, GError **error, const char *format, ...)
 void supply_file(Preparation *preparation, const char *name, GBytes *content, const char *link);
 void private_file_free(PrivateFile *file);
 bool path_is_below(const char *path, const char *folder);
+/* The sandbox has a /run of its own, so what the host has there is never in the way. */
+bool path_is_in_run(const char *path);
 bool path_exists(const char *path);
 /* The caller frees these: a path as nginx completes it, and where the host has it. */
 char *path_from_prefix(const Preparation *preparation, const char *path);
@@ -54,7 +57,7 @@ char *directives_for(char *const *directives, const char *context);
 bool directives_amend(char *const *directives, const ConfigTree *tree, GHashTable *files,
                       GError **error);
 
-GBytes *embedded_config(Preparation *preparation);
+/* modules.c */
 bool supply_modules(Preparation *preparation, ConfigText *text, GError **error);
 /* Shows its libraries, and notes the runtime that a sanitized module needs. */
 void supply_libraries(Preparation *preparation, const Program *program);
@@ -62,22 +65,38 @@ void supply_libraries(Preparation *preparation, const Program *program);
 const Program *installed_module(Preparation *preparation, const char *directive);
 /* Whether the binary of --upgrade-to, if there is one, can load that module or its own build. */
 bool module_survives_upgrade(Preparation *preparation, const Program *module);
-void supply_processes(Preparation *preparation, Config *config);
-void supply_outputs(Preparation *preparation, ConfigText *text);
-void supply_fragment(Preparation *preparation, ConfigText *text);
+
+/* secrets.c */
 bool make_credentials(Preparation *preparation, GError **error);
 void supply_secrets(Preparation *preparation, ConfigText *text);
-void supply_roots(Preparation *preparation, ConfigText *text);
-bool supply_network(Preparation *preparation, GError **error);
+#define STAND_IN_AUTHORIZATION "Authorization: Basic bmd4ZnV6ejpuZ3hmdXp6" /* ngxfuzz:ngxfuzz */
+
+/* addresses.c */
 /* The IP address that a name has inside. It belongs to the target. */
 const char *supply_host(Preparation *preparation, const char *name);
 void plan_hosts(Preparation *preparation);
+/* The place with its name looked up. It borrows its strings. */
+Place resolve_place(Preparation *preparation, const Place *place, bool by_resolver);
+/* Lets a resolved place be listened on. */
+void supply_address(Preparation *preparation, const Place *place);
+
+/* unconfined.c */
+/* `own`: it leads back to nginx, or is part of the embedded config. */
+bool unconfined_check_pass(const Pass *pass, bool own, GError **error);
+bool unconfined_check_scripts(const ConfigTree *tree, GError **error);
+
+/* Each of these has a file to itself. */
+GBytes *embedded_config(Preparation *preparation);
+void supply_outputs(Preparation *preparation, ConfigText *text);
+void supply_fragment(Preparation *preparation, ConfigText *text);
+void supply_processes(Preparation *preparation, Config *config);
+bool supply_network(Preparation *preparation, GError **error);
 bool check_configs(Preparation *preparation, GError **error);
 void derive_routes(Preparation *preparation);
 
-/* roots.c: paths that name files under a location. The caller drops the array. */
+/* roots.c */
+void supply_roots(Preparation *preparation, ConfigText *text);
+/* Paths that name files under a location. The caller drops the array. */
 GPtrArray *files_under(Preparation *preparation, const Location *location, GHashTable *listings);
 /* Makes a file for this URI, if the location is served from the stand-in site. */
 void supply_document(Preparation *preparation, const Location *location, const char *uri);
-
-#define STAND_IN_AUTHORIZATION "Authorization: Basic bmd4ZnV6ejpuZ3hmdXp6" /* ngxfuzz:ngxfuzz */
