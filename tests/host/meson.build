@@ -32,10 +32,6 @@ fuzzers = {
 fuzzer = find_program('fuzzer.sh')
 foreach name, row : fuzzers
   entry = row[0] / 'fuzz_' + name + '.c'
-  if not import('fs').exists(meson.project_source_root() / entry)
-    warning(entry + ' is missing, so that parser is not fuzzed')
-    continue
-  endif
   # `tally` is relinked whenever one of the libraries changes, so it stands for them.
   program = custom_target(
     output: 'fuzz_' + name, depends: tally, depend_files: meson.project_source_root() / entry,

@@ -27,19 +27,32 @@ static GBytes *read_name(G_GNUC_UNUSED const ConfigSource *source, const char *p
     return g_bytes_new(path, strlen(path));
 }
 
+/* An edit writes the name without quotes, and no directive of a real config needs any. */
+static bool has_plain_name(const Directive *directive)
+{
+    return *directive->name && !directive->name[strspn(directive->name, G_CSET_a_2_z "_")];
+}
+
 /* Writing every argument anew must give a config that reads the same. */
 static void check_rewriting(const ConfigTree *tree, const ConfigSource *source)
 {
     g_autoptr(Edits) edits = edits_new();
     for (guint i = 0; i < tree->directives->len; i++) {
         const Directive *directive = tree->directives->pdata[i];
-        if (directive->count > 0 && g_str_equal(directive->name, "root"))
+        if (directive->count > 0 && has_plain_name(directive))
             edits_set_argument(edits, directive, 0, directive->arguments[0]);
     }
     g_autoptr(GBytes) text = edits_render(edits, tree->files->pdata[0]);
-    g_autoptr(ConfigTree) again = text ? config_parse("main", text, source, NULL) : NULL;
-    if (text)
-        g_assert_true(again && !again->problem && again->directives->len == tree->directives->len);
+    if (!text)
+        return;
+    g_autoptr(ConfigTree) again = config_parse("main", text, source, NULL);
+    g_assert_true(again && !again->problem && again->directives->len == tree->directives->len);
+    for (guint i = 0; i < tree->directives->len; i++) {
+        const Directive *before = tree->directives->pdata[i];
+        const Directive *after = again->directives->pdata[i];
+        g_assert_cmpstr(after->name, ==, before->name);
+        g_assert_true(g_strv_equal(after->arguments, before->arguments));
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
