@@ -37,17 +37,23 @@ static bool check_place(const char *option, const char *rule, const char *place,
     return true;
 }
 
-static bool graft_bind(View *view, const char *rule, GError **error)
+const char *sandbox_bind_place(const char *rule)
 {
     const char *colon = g_strrstr(rule, ":/");
-    if (!colon || colon == rule)
+    return colon && colon > rule ? colon + 1 : NULL;
+}
+
+static bool graft_bind(View *view, const char *rule, GError **error)
+{
+    const char *written = sandbox_bind_place(rule);
+    if (!written)
         return fail(error, ERROR_INPUT, "--bind %s: expected SOURCE:PLACE, with an absolute PLACE",
                     rule);
-    g_autofree char *given = g_strndup(rule, (gsize)(colon - rule));
+    g_autofree char *given = g_strndup(rule, (gsize)(written - rule) - 1);
     g_autofree char *source = realpath(given, NULL);
     if (!source)
         return fail(error, ERROR_INPUT, "--bind %s: %s: %s", rule, given, g_strerror(errno));
-    g_autofree char *place = view_resolve(view, colon + 1);
+    g_autofree char *place = view_resolve(view, written);
     if (g_str_equal(place, "/"))
         return fail(error, ERROR_INPUT, "--bind %s: the root folder cannot be replaced", rule);
     if (!check_place("--bind", rule, place, error))

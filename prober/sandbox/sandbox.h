@@ -15,6 +15,10 @@ typedef struct {
     bool on_host; /* no namespaces: only the private folder and the clean-up of processes */
 } SandboxRules;
 
+/* Where PLACE starts in "SOURCE:PLACE", or NULL if either part is missing. PLACE is absolute, so
+ * SOURCE may have colons in it. */
+const char *sandbox_bind_place(const char *rule);
+
 typedef struct SandboxPlan SandboxPlan;
 typedef struct Sandbox Sandbox;
 

@@ -21,6 +21,18 @@ static char *resolve_program(const Loader *loader, const char *name)
                                                       : g_steal_pointer(&beside);
 }
 
+static char *read_bind(const Loader *loader, json_object *value, const char *rule, GError **error)
+{
+    const char *place = sandbox_bind_place(rule);
+    if (!place) {
+        loader_refuse(value, "SOURCE:PLACE, with an absolute PLACE", error);
+        return NULL;
+    }
+    g_autofree char *written = g_strndup(rule, (gsize)(place - rule) - 1);
+    g_autofree char *source = loader_path(loader, written);
+    return g_strconcat(source, ":", place, NULL);
+}
+
 static char *read_list_item(const Loader *loader, KeyType type, json_object *value, GError **error)
 {
     const char *text = loader_text(value, error);
@@ -30,16 +42,8 @@ static char *read_list_item(const Loader *loader, KeyType type, json_object *val
         loader_refuse(value, "NAME=VALUE", error);
         return NULL;
     }
-    if (type == KEY_BINDS && (*text == ':' || !strstr(text, ":/"))) {
-        loader_refuse(value, "SOURCE:PLACE, with an absolute PLACE", error);
-        return NULL;
-    }
-    if (type == KEY_BINDS) {
-        const char *place = g_strrstr(text, ":/");
-        g_autofree char *written = g_strndup(text, (gsize)(place - text));
-        g_autofree char *source = loader_path(loader, written);
-        return g_strconcat(source, place, NULL);
-    }
+    if (type == KEY_BINDS)
+        return read_bind(loader, value, text, error);
     return type == KEY_PATHS ? loader_path(loader, text) : g_strdup(text);
 }
 

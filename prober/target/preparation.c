@@ -87,14 +87,21 @@ char *path_from_prefix(const Preparation *preparation, const char *path)
     return g_canonicalize_filename(path, preparation->supplies->prefix);
 }
 
+/* As in the sandbox, the deepest --bind decides, and the later of two equals. */
 char *path_on_host(const Preparation *preparation, const char *path)
 {
-    for (guint i = 0; i < preparation->binds->len; i++) {
-        char *const *bind = preparation->binds->pdata[i];
-        if (path_is_below(path, bind[1]))
-            return g_strconcat(bind[0], path + strlen(bind[1]), NULL);
+    char *found = g_strdup(path);
+    gsize deepest = 0;
+    for (char **rule = preparation->target->options->rules.binds; rule && *rule; rule++) {
+        const char *written = sandbox_bind_place(*rule);
+        g_autofree char *place = written ? g_canonicalize_filename(written, NULL) : NULL;
+        if (!place || !path_is_below(path, place) || strlen(place) < deepest)
+            continue;
+        deepest = strlen(place);
+        g_free(found);
+        found = g_strdup_printf("%.*s%s", (int)(written - *rule) - 1, *rule, path + deepest);
     }
-    return g_strdup(path);
+    return found;
 }
 
 void show_path(Preparation *preparation, const char *path, bool writable)

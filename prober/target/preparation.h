@@ -14,7 +14,6 @@ typedef struct {
     Binary next_binary;
     char *usual_folder; /* where this binary keeps its config, such as /etc/nginx */
     bool on_host;
-    GPtrArray *binds;      /* of GStrv: source and place */
     GPtrArray *shown;      /* of char *: host paths that nginx must be able to read */
     GPtrArray *writable;   /* of char *: those that it must be able to write */
     GHashTable *done;      /* lines said and files supplied */

@@ -75,7 +75,6 @@ static void preparation_clear(Preparation *preparation)
     program_free(preparation->next);
     binary_clear(&preparation->next_binary);
     g_free(preparation->usual_folder);
-    g_ptr_array_unref(preparation->binds);
     g_ptr_array_unref(preparation->shown);
     g_ptr_array_unref(preparation->writable);
     g_hash_table_unref(preparation->done);
@@ -105,9 +104,6 @@ static bool choose_isolation(Preparation *preparation, GError **error)
             "--no-sandbox: listeners, upstreams, logs and caches are moved to private places, "
             "but nothing keeps a module or script from writing to this machine or connecting from "
             "it");
-    for (char **bind = rules->binds; bind && *bind; bind++)
-        if (strchr(*bind, ':'))
-            g_ptr_array_add(preparation->binds, g_strsplit(*bind, ":", 2));
     target->plan = sandbox_plan_new(rules, error);
     return target->plan != NULL;
 }
@@ -204,7 +200,6 @@ Target *target_prepare(const TargetOptions *options, GError **error)
     g_auto(Preparation)
         preparation = {.target = target,
                        .supplies = target->supplies,
-                       .binds = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
                        .shown = g_ptr_array_new_with_free_func(g_free),
                        .writable = g_ptr_array_new_with_free_func(g_free),
                        .done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

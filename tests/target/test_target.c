@@ -4,7 +4,7 @@
 #include "prober/net/upstreams.h"
 #include "prober/target/stage.h"
 
-#include <glib/gstdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { RUN_LIMIT_MS = 60000, PUMP_LIMIT = 20000 };
@@ -43,6 +43,8 @@ static char *folder;
 static char *write_config(const char *name, const char *text)
 {
     char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_assert_no_errno(g_mkdir_with_parents(parent, 0755));
     g_assert_true(g_file_set_contents(path, text, -1, NULL));
     return path;
 }
@@ -247,6 +249,25 @@ static void test_hints(void)
     g_assert_true(g_strv_contains((const char *const *)route->arguments, "id=1"));
 }
 
+/* The files that are read for routes must be the ones that the sandbox shows to nginx. */
+static void test_binds(gconstpointer binds)
+{
+    if (lacks_sandbox())
+        return;
+    g_free(write_config("wrong/sites/a.conf", "server { server_name wrong.test; return 200; }"));
+    g_free(write_config("right/sites/a.conf", "server { server_name right.test; return 200; }"));
+    g_free(write_config("a:b/sites/a.conf", "server { server_name right.test; return 200; }"));
+    g_autoptr(TargetOptions) options =
+        options_for("events {} http { include /opt/bound/sites/*.conf; }");
+    g_autoptr(GString) rules = g_string_new(binds);
+    g_string_replace(rules, "HERE", folder, 0);
+    options->rules.binds = g_strsplit(rules->str, "\n", -1);
+    g_autoptr(Target) target = prepare(options);
+    g_assert_cmpuint(target->surface->routes->len, ==, 1);
+    g_assert_cmpstr(((const Route *)target->surface->routes->pdata[0])->name, ==, "right.test:80");
+    run_inside(target, visit_routes);
+}
+
 int main(int argc, char **argv)
 {
     static const Example examples[] = {
@@ -266,6 +287,12 @@ int main(int argc, char **argv)
     g_test_add_func("/target/refusals", test_refusals);
     g_test_add_func("/target/many-servers", test_many_servers);
     g_test_add_func("/target/hints", test_hints);
+    g_test_add_data_func("/target/binds/deeper-wins",
+                         "HERE/wrong:/opt/bound\nHERE/right/sites:/opt/bound/sites", test_binds);
+    g_test_add_data_func("/target/binds/later-wins", "HERE/wrong:/opt/bound\nHERE/right:/opt/bound",
+                         test_binds);
+    g_test_add_data_func("/target/binds/trailing-slash", "HERE/right/:/opt/bound/", test_binds);
+    g_test_add_data_func("/target/binds/colon-in-source", "HERE/a:b:/opt/bound", test_binds);
     const int status = g_test_run();
     remove_tree(folder);
     g_free(folder);
