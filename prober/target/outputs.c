@@ -15,9 +15,11 @@ static const char *const temp_paths[] = {"client_body_temp_path", "proxy_temp_pa
 static bool may_reach_host(const Preparation *preparation, const char *path)
 {
     char *const *allowed = preparation->target->options->rules.allow_write;
-    for (; !preparation->on_host && allowed && *allowed; allowed++)
-        if (path_is_below(path, *allowed))
+    for (; !preparation->on_host && allowed && *allowed; allowed++) {
+        g_autofree char *folder = g_canonicalize_filename(*allowed, NULL);
+        if (path_is_below(path, folder))
             return true;
+    }
     return false;
 }
 

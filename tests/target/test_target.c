@@ -268,6 +268,20 @@ static void test_binds(gconstpointer binds)
     run_inside(target, visit_routes);
 }
 
+static void test_allowed_log_stays(void)
+{
+    if (lacks_sandbox())
+        return;
+    g_autofree char *logs = g_strconcat(folder, "/logs/", NULL);
+    g_autofree char *log = g_strconcat(logs, "access.log", NULL);
+    g_autofree char *text = g_strdup_printf("server { access_log \"%s\"; }", log);
+    g_assert_no_errno(mkdir(logs, 0755));
+    g_autoptr(TargetOptions) options = options_for(text);
+    options->rules.allow_write = g_strdupv((char *[]){logs, NULL});
+    target_free(prepare(options));
+    g_assert_true(g_file_test(log, G_FILE_TEST_IS_REGULAR));
+}
+
 int main(int argc, char **argv)
 {
     static const Example examples[] = {
@@ -293,6 +307,7 @@ int main(int argc, char **argv)
                          test_binds);
     g_test_add_data_func("/target/binds/trailing-slash", "HERE/right/:/opt/bound/", test_binds);
     g_test_add_data_func("/target/binds/colon-in-source", "HERE/a:b:/opt/bound", test_binds);
+    g_test_add_func("/target/allowed-log-stays", test_allowed_log_stays);
     const int status = g_test_run();
     remove_tree(folder);
     g_free(folder);
