@@ -38,11 +38,14 @@ static bool allows_ecdsa(const char *ciphers)
 static bool needs_rsa(const Target *target)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *lists = config_named(target_config(target, NULL)->text->tree, "ssl_ciphers");
-    for (guint i = 0; i < lists->len; i++) {
-        const char *ciphers = directive_argument(lists->pdata[i], 0);
-        if (g_hash_table_add(seen, (gpointer)ciphers) && !allows_ecdsa(ciphers))
-            return true;
+    for (guint config = 0; config < target->configs->len; config++) {
+        const ConfigText *text = ((const Config *)target->configs->pdata[config])->text;
+        const GPtrArray *lists = config_named(text->tree, "ssl_ciphers");
+        for (guint i = 0; i < lists->len; i++) {
+            const char *ciphers = directive_argument(lists->pdata[i], 0);
+            if (g_hash_table_add(seen, (gpointer)ciphers) && !allows_ecdsa(ciphers))
+                return true;
+        }
     }
     return false;
 }

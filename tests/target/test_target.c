@@ -4,6 +4,7 @@
 #include "prober/net/upstreams.h"
 #include "prober/target/stage.h"
 
+#include <openssl/pem.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -282,6 +283,24 @@ static void test_allowed_log_stays(void)
     g_assert_true(g_file_test(log, G_FILE_TEST_IS_REGULAR));
 }
 
+static void test_key_suits_every_config(void)
+{
+    if (lacks_sandbox())
+        return;
+    g_autoptr(TargetOptions) options = options_for("server { listen 80; }");
+    options->alt_confs = g_new0(char *, 2);
+    options->alt_confs[0] = write_config(
+        "other.conf", "server { listen 443 ssl; ssl_ciphers ECDHE-RSA-AES128-GCM-SHA256;\n"
+                      " ssl_certificate /missing/c; ssl_certificate_key /missing/k; }");
+    g_autoptr(Target) target = prepare(options);
+    GBytes *pem = target->credentials.key;
+    BIO *reader = BIO_new_mem_buf(g_bytes_get_data(pem, NULL), (int)g_bytes_get_size(pem));
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(reader, NULL, NULL, NULL);
+    g_assert_true(EVP_PKEY_is_a(key, "RSA"));
+    EVP_PKEY_free(key);
+    BIO_free(reader);
+}
+
 int main(int argc, char **argv)
 {
     static const Example examples[] = {
@@ -308,6 +327,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/target/binds/trailing-slash", "HERE/right/:/opt/bound/", test_binds);
     g_test_add_data_func("/target/binds/colon-in-source", "HERE/a:b:/opt/bound", test_binds);
     g_test_add_func("/target/allowed-log-stays", test_allowed_log_stays);
+    g_test_add_func("/target/key-suits-every-config", test_key_suits_every_config);
     const int status = g_test_run();
     remove_tree(folder);
     g_free(folder);
