@@ -208,7 +208,7 @@ static bool place_pass(Network *network, ConfigText *text, const Pass *pass, GEr
     g_autofree char *token = slot ? g_strdup_printf(SLOT_TOKEN, slot - 1) : NULL;
     rewrite_pass(text, pass, token);
     if (slot || !pass->computed || !place.socket || !path_exists(place.socket) ||
-        path_is_below(place.socket, "/run"))
+        path_is_in_run(place.socket))
         add_upstream(network, pass, &place, slot);
     return true;
 }

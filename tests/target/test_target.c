@@ -301,6 +301,25 @@ static void test_key_suits_every_config(void)
     BIO_free(reader);
 }
 
+/* A plain file stands for the socket of a server that runs on this machine. */
+static void test_socket_in_hosts_run(void)
+{
+    if (lacks_sandbox())
+        return;
+    char path[] = "/var/run/lock/ngxfuzz-test-XXXXXX";
+    const int descriptor = g_mkstemp(path);
+    g_assert_no_errno(descriptor);
+    close(descriptor);
+    g_autofree char *text = g_strdup_printf(
+        "location / { set $to unix:%s; fastcgi_pass $to; include fastcgi_params; }", path);
+    g_autoptr(TargetOptions) options = options_for(text);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Target) target = target_prepare(options, &error);
+    unlink(path);
+    g_assert_no_error(error);
+    run_inside(target, visit_routes);
+}
+
 int main(int argc, char **argv)
 {
     static const Example examples[] = {
@@ -328,6 +347,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/target/binds/colon-in-source", "HERE/a:b:/opt/bound", test_binds);
     g_test_add_func("/target/allowed-log-stays", test_allowed_log_stays);
     g_test_add_func("/target/key-suits-every-config", test_key_suits_every_config);
+    g_test_add_func("/target/socket-in-hosts-run", test_socket_in_hosts_run);
     const int status = g_test_run();
     remove_tree(folder);
     g_free(folder);
