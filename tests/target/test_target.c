@@ -204,6 +204,7 @@ static void test_refusals(void)
         {"server {\n listen ${PORT}; }", "nginx.conf:2*placeholder", false},
         {"location / { proxy_pass http://10.0.0.1; }", "not a loopback address", true},
         {"location / { proxy_pass http://$host; }", "chosen by variables", true},
+        {"location / {\n js_content main; }", "nginx.conf:2: a script may connect", true},
     };
     if (lacks_sandbox())
         return;
