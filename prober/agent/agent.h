@@ -6,18 +6,25 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <sys/epoll.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The definition of `name` that the agent's own hides. */
+typedef struct {
+    const char *name;
+    void (*function)(void);
+} Hidden;
+
+/* The definition of `name` that the agent's own hides. All are looked up as nginx starts, so that
+ * no worker has to; some are needed even earlier. */
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
-        static __typeof__(&(name)) next_;                                                          \
-        if (__builtin_expect(!next_, 0))                                                           \
-            next_ = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name);                                  \
-        next_;                                                                                     \
+        static Hidden next_ __attribute__((section("hidden_functions"), used)) = {#name, NULL};    \
+        if (__builtin_expect(!next_.function, 0))                                                  \
+            next_.function = (void (*)(void))dlsym(RTLD_NEXT, #name);                              \
+        (__typeof__(&(name)))next_.function;                                                       \
     })
 
 /* nginx exports its globals for dynamic modules. Each address is NULL in another program. */
@@ -44,6 +51,10 @@ void check_leaks(void);
 /* barrier.c */
 void barrier_start(void);
 void announce(void);
+void begin_work(void);
+
+/* channel.c */
+bool is_channel_alone(const struct epoll_event *events, int count);
 
 /* clock.c */
 int64_t real_nanoseconds(void);
@@ -56,6 +67,8 @@ bool locale_is_in_force(void);
 /* cycle.c */
 void note_generation(void);
 void note_fork(void);
+/* Whether this is a worker that has begun to free its cycle, on its way out. */
+bool is_freeing_cycle(void);
 void note_first_wait(void);
 void take_snapshot(AgentSlot *slot);
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -92,10 +91,11 @@ EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *old)
     return NEXT(sigprocmask)(how, set, old);
 }
 
-static void begin_work(void)
+void begin_work(void)
 {
+    if (!busy)
+        own_slot->activity++;
     busy = true;
-    own_slot->activity++;
 }
 
 static void end_work(void)
@@ -122,7 +122,9 @@ static void answer(uint32_t epoch)
     }
     take_snapshot(own_slot);
     own_slot->answered = epoch;
-    announce();
+    const int32_t awaited = board->awaited_pid;
+    if (!awaited || awaited == own_slot->pid)
+        announce();
 }
 
 /* The master's wait. Its signals are blocked everywhere else, so all that were sent before the
@@ -195,7 +197,7 @@ EXPORTED int epoll_wait(int epoll, struct epoll_event *events, int most, int tim
         const bool owed = epoch != own_slot->answered && (timeout || restless > RESTLESS_TURNS);
         const int ready = epoll_pwait(epoll, events, most, owed ? 0 : time_left(timeout, since),
                                       mask_for_waiting());
-        if (ready > 0)
+        if (ready > 0 && !is_channel_alone(events, ready))
             begin_work();
         if (ready > 0 || (ready < 0 && errno != EINTR) || (ready == 0 && !owed))
             return ready;

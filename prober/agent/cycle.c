@@ -111,6 +111,11 @@ void note_generation(void)
     find_fields();
 }
 
+bool is_freeing_cycle(void)
+{
+    return own_slot && ngx_exiting && ngx_process == AS_WORKER && known.cycle != ngx_cycle;
+}
+
 static AgentPool measure_pool(void)
 {
     const Pool *pool = cycle_pool();

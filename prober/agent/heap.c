@@ -134,9 +134,22 @@ EXPORTED void *calloc(size_t number, size_t each)
     return labelled(next(1, padded(size)), size, __builtin_return_address(0));
 }
 
+/* To poison the blocks of the cycle's pool is to copy each page of them from the master. They are
+ * the same in every worker, so at exit the first does that for all. Small blocks are always done.
+ */
+static void spare_the_cycle(void)
+{
+    static bool spared;
+    if (!spared && is_freeing_cycle() && &ngx_worker && ngx_worker > 0) {
+        spared = true;
+        mallopt(M_PERTURB, 0);
+    }
+}
+
 EXPORTED void free(void *block)
 {
     Label label;
+    spare_the_cycle();
     if (detach(block, &label) && board && label.size <= POISON_LIMIT)
         memset(block, POISON, label.size);
     release(block);

@@ -1,6 +1,7 @@
 agent_sources = files(
   'barrier.c',
   'breakpoints.c',
+  'channel.c',
   'clock.c',
   'comparisons.c',
   'coverage.c',
@@ -30,4 +31,4 @@ agent = shared_module('ngxfuzz-agent', agent_sources, name_prefix: '', include_d
                       gnu_symbol_visibility: 'hidden', override_options: ['optimization=2'],
                       dependencies: [compiler.find_library('dl'), dependency('threads')],
                       c_args: strict + agent_plain + ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE'],
-                      link_args: agent_plain + ['-static-libgcc'])
+                      link_args: agent_plain + ['-static-libgcc', '-Wl,-z,now'])

@@ -94,7 +94,7 @@ typedef struct {
     int32_t forked_by;
     int32_t status;            /* from waitpid */
     _Atomic uint32_t answered; /* the newest epoch at which it had nothing to do */
-    _Atomic uint32_t activity; /* moves when it starts and when it stops doing something */
+    _Atomic uint32_t activity; /* counts the starts and ends of its work: even while at work */
     _Atomic bool executed;     /* it became a new binary */
     _Atomic uint32_t stacks;   /* how many times `stack` was written */
     int64_t forked_at;         /* real monotonic microseconds */
@@ -134,6 +134,7 @@ typedef struct {
 typedef struct {
     /* Orders, written by the fuzzer. Those that take work are carried out at the next epoch. */
     _Atomic uint32_t epoch;
+    _Atomic int32_t awaited_pid;  /* the one process whose answer is news, or 0 for any */
     _Atomic uint32_t ticks;       /* moves when workers are to look at the clock */
     _Atomic uint32_t leak_checks; /* moves when LeakSanitizer is to run */
     _Atomic int64_t time_offset;  /* nanoseconds added to both clocks */
@@ -148,7 +149,7 @@ typedef struct {
     char upgrade_to[4096];
 
     /* News, written by the agent. */
-    _Atomic uint32_t news;      /* a futex; moves with every answer, fork and death */
+    _Atomic uint32_t news;      /* a futex; moves with answers, forks and deaths */
     _Atomic uint32_t changes;   /* moves with every fork and death */
     _Atomic int32_t parked_pid; /* the master that waits for a release, or 0 */
     _Atomic uint32_t exits_mid_read;

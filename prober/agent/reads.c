@@ -11,10 +11,11 @@
 typedef enum { SOCKET_OTHER, SOCKET_OUTGOING, SOCKET_BRIMFUL } SocketState;
 
 static uint8_t states[AGENT_DESCRIPTORS];
+static int tracked; /* none from this number on was ever outgoing, so its page stays untouched */
 
 static bool is_tracked(int descriptor)
 {
-    return descriptor >= 0 && descriptor < AGENT_DESCRIPTORS;
+    return descriptor >= 0 && descriptor < tracked;
 }
 
 void reads_forget(int descriptor)
@@ -32,6 +33,8 @@ static ssize_t note_read(int descriptor, ssize_t length, size_t room)
 
 EXPORTED int connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
+    if (descriptor >= tracked && descriptor < AGENT_DESCRIPTORS)
+        tracked = descriptor + 1;
     if (is_tracked(descriptor))
         states[descriptor] = SOCKET_OUTGOING;
     return NEXT(connect)(descriptor, address, size);
@@ -56,6 +59,6 @@ __attribute__((destructor)) static void note_exit(void)
 {
     if (!own_slot || !&ngx_exiting || !ngx_exiting)
         return;
-    own_slot->left_mid_read = memchr(states, SOCKET_BRIMFUL, sizeof states) != NULL;
+    own_slot->left_mid_read = memchr(states, SOCKET_BRIMFUL, (size_t)tracked) != NULL;
     board->exits_mid_read += own_slot->left_mid_read;
 }

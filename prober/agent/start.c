@@ -89,6 +89,20 @@ static AgentSlot *inherited_slot(void)
     return NULL;
 }
 
+static void look_up_hidden_functions(void)
+{
+    /* The linker's names for the ends of the section. */
+    extern Hidden __start_hidden_functions[] __attribute__((visibility("hidden")));
+    extern Hidden __stop_hidden_functions[] __attribute__((visibility("hidden")));
+
+    heap_paused = true;
+    for (Hidden *hidden = __start_hidden_functions; hidden < __stop_hidden_functions; hidden++) {
+        if (!hidden->function)
+            hidden->function = (void (*)(void))dlsym(RTLD_NEXT, hidden->name);
+    }
+    heap_paused = false;
+}
+
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment)
 {
     const char *folder = getenv(AGENT_FOLDER_VARIABLE);
@@ -107,6 +121,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     on_main_thread = true;
     own_slot = inherited_slot();
     board->attached = true;
+    look_up_hidden_functions();
     barrier_start();
     faults_start();
     follow_locale();

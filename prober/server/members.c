@@ -68,12 +68,13 @@ void server_note(const Server *server, Moment moment, const char *text)
     g_array_append_val(timeline, moment);
 }
 
-void server_signal(Server *server, const Member *member, int number)
+void server_signal(Server *server, Member *member, int number)
 {
     char name[16];
     g_snprintf(name, sizeof name, "SIG%s", sigabbrev_np(number));
     const Process *process = &member->process;
     server_note(server, (Moment){MOMENT_SIGNAL, process->role, .pid = process->pid}, name);
+    member->signalled = true;
     kill(process->pid, number);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     guint32 asked;    /* the newest epoch that it was asked to answer */
     guint32 activity; /* when it was last known to be idle */
     guint32 viewed;   /* the epoch that `process` is from */
+    bool signalled;   /* since it was last asked */
     bool removed;     /* by the fuzzer, for being stuck */
     bool foreign;     /* a module's process with a loop of its own, which never answers */
 } Member;
@@ -78,7 +79,7 @@ void members_view(Server *server);
 Member *server_member(const Server *server, guint index);
 /* NULL if it is gone. */
 Member *server_master(const Server *server, guint lineage);
-void server_signal(Server *server, const Member *member, int number);
+void server_signal(Server *server, Member *member, int number);
 void server_resolve(const Server *server, const AgentStack *raw, bool allocation, Stack *stack);
 void server_note(const Server *server, Moment moment, const char *text);
 

@@ -11,6 +11,8 @@
 
 enum {
     ROUND_LIMIT = 100000,
+    /* A worker that dies, the master that replaces it, and the new worker. */
+    BUSY_TURNS = 3,
     LOOK_AFTER_US = 10000,
     STACK_LIMIT_US = G_USEC_PER_SEC,
     LOG_LIMIT_US = 100000,
@@ -118,17 +120,38 @@ static bool can_answer(const Server *server, const Member *member)
 static void ask(Member *member, guint32 epoch)
 {
     member->asked = epoch;
+    member->signalled = false;
     kill(member->process.pid, AGENT_BARRIER_SIGNAL);
+}
+
+static bool is_silent(const Server *server, const Member *member)
+{
+    return (gint32)(member->asked - member->slot->answered) > 0 && can_answer(server, member);
 }
 
 static Member *first_silent(const Server *server)
 {
     for (guint index = 0; index < server->members->len; index++) {
-        Member *member = server_member(server, index);
-        if ((gint32)(member->asked - member->slot->answered) > 0 && can_answer(server, member))
-            return member;
+        if (is_silent(server, server_member(server, index)))
+            return server_member(server, index);
     }
     return NULL;
+}
+
+/* Sleeps through all answers but that of the process that was asked last. */
+static void await_last_silent(Server *server, guint32 news)
+{
+    for (guint index = server->members->len; index-- > 0;) {
+        const Member *member = server_member(server, index);
+        if (!is_silent(server, member))
+            continue;
+        server->board->awaited_pid = member->process.pid;
+        /* It may have answered before it knew. */
+        if (is_silent(server, member))
+            server_await_news(server, news, LOOK_AFTER_US);
+        server->board->awaited_pid = 0;
+        return;
+    }
 }
 
 static bool await_answers(Server *server)
@@ -146,7 +169,7 @@ static bool await_answers(Server *server)
         if (server->meanwhile)
             server->meanwhile(server->meanwhile_data);
         else
-            server_await_news(server, news, LOOK_AFTER_US);
+            await_last_silent(server, news);
         if (g_get_monotonic_time() - looked_at >= LOOK_AFTER_US) {
             /* It may be in a blocking call to a built-in upstream. */
             pump(server);
@@ -226,12 +249,30 @@ static bool settle_alone(Server *server)
     return !pump(server) && count_active(server, &only) == 0;
 }
 
+/* While any process is at work, a round would only have to be made again. So those go first, and
+ * the idle ones are left alone. Returns whether there were any. */
+static bool await_the_busy(Server *server)
+{
+    bool any = false;
+    for (guint index = 0; index < server->members->len; index++) {
+        Member *member = server_member(server, index);
+        if (!can_answer(server, member) || (!member->signalled && member->slot->activity % 2 == 1))
+            continue;
+        server->board->epoch += !any;
+        any = true;
+        ask(member, server->board->epoch);
+    }
+    return any && await_answers(server);
+}
+
 bool server_settle(Server *server, Scope scope)
 {
     bool settled = scope == SCOPE_ACTIVE && settle_alone(server);
     for (int round = 0; !settled && !server->broken && round < ROUND_LIMIT; round++) {
         Member *only = NULL;
         members_update(server);
+        for (int turn = 0; turn < BUSY_TURNS && await_the_busy(server); turn++)
+            continue;
         count_active(server, &only);
         const guint32 changes = server->changes_seen;
         const guint64 moves = server->network_moves;

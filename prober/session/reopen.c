@@ -59,7 +59,7 @@ bool perform_reopen(Session *session, const Step *step, GError **error)
     flights_note_graceful(session, false);
     for (int pass = 0; pass < 2; pass++) {
         for (guint index = 0; index < server->members->len; index++) {
-            const Member *member = server_member(server, index);
+            Member *member = server_member(server, index);
             if (member->process.role != ROLE_MASTER || member->process.leaving)
                 continue;
             if (pass == 0)
