@@ -7,17 +7,14 @@
 enum {
     SHORTEST = 20,
     LONGEST = 130,
+    /* On a slow config sequences are this many times as long, with no more reloads in them. */
+    THRIFT = 4,
     PATIENCE = 40, /* phrases in a row that add nothing, before the swarm is widened */
     CRASHPOINT_WEIGHT = 40,
     PHRASE_COUNT = STEP_KIND_COUNT + 1, /* the last is for crash points */
 };
 
-#define GRACEFUL_EVENTS                                                                            \
-    (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) |     \
-     KIND_BIT(STEP_ROLLBACK) | KIND_BIT(STEP_REOPEN))
-#define EVENTS                                                                                     \
-    (GRACEFUL_EVENTS | KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_WAIT) |          \
-     KIND_BIT(STEP_LOCALE))
+#define EVENTS (KINDS_GRACEFUL | KINDS_HOSTILE | KIND_BIT(STEP_WAIT))
 #define HOLD_ENDS (KIND_BIT(STEP_FINISH) | KIND_BIT(STEP_ABORT))
 #define HOLD_TWISTS (KIND_BIT(STEP_HALFCLOSE) | KIND_BIT(STEP_SEND))
 #define UPGRADE_ENDS (KIND_BIT(STEP_COMMIT) | KIND_BIT(STEP_ROLLBACK))
@@ -172,7 +169,7 @@ static void write_traffic(Writer *writer, StepKind kind)
     if (!writer->swarm.state.traffic)
         return;
     for (guint events = random_between(&writer->swarm.random, 1, 3); events > 0; events--)
-        put_any(writer, chance(writer, 70) ? GRACEFUL_EVENTS : EVENTS, NULL);
+        put_any(writer, chance(writer, 70) ? KINDS_GRACEFUL : EVENTS, NULL);
     if (chance(writer, 85))
         write_step(writer, kind);
 }
@@ -322,7 +319,8 @@ static void use_kinds(Writer *writer, KindSet kinds)
         const KindRow *row = kind_row(kind);
         const bool used = (kinds & KIND_BIT(kind)) && !(row->needs & ~kinds);
         const guint factor = kind == STEP_REQUEST ? 2 : random_between(&writer->swarm.random, 1, 3);
-        writer->weights[kind] = used ? row->weight * factor : 0;
+        const bool dear = writer->swarm.surface->slow && (KIND_BIT(kind) & KINDS_READING);
+        writer->weights[kind] = used ? MAX(row->weight * factor / (dear ? THRIFT : 1), 1) : 0;
     }
     writer->weights[STEP_KIND_COUNT] = kinds & KIND_CRASHPOINTS ? 2 * CRASHPOINT_WEIGHT : 0;
 }
@@ -345,7 +343,8 @@ Sequence *generate_sequence(const Surface *surface, const Recipe *recipe)
     swarm_init(&writer.swarm, surface, recipe->seed);
     writer.avoided = avoid_choose(recipe->avoid, &writer.swarm.random);
     const guint length = recipe->steps ? MIN(recipe->steps, SEQUENCE_STEP_LIMIT)
-                                       : random_between(&writer.swarm.random, SHORTEST, LONGEST);
+                                       : random_between(&writer.swarm.random, SHORTEST, LONGEST) *
+                                             (surface->slow ? THRIFT : 1);
     writer.length = recipe->steps ? length : length + 6;
     use_kinds(&writer, draw_kinds(&writer));
     /* As the first step, a locale is also the one that nginx boots in. */

@@ -26,6 +26,7 @@ model_sources = files(
   'syscalls.c',
   'surface.c',
   'text.c',
+  'thrift.c',
   'tour.c',
 )
 

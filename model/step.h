@@ -32,6 +32,12 @@ typedef enum {
 typedef guint32 KindSet;
 #define KIND_BIT(kind) ((KindSet)1 << (kind))
 #define KIND_CRASHPOINTS KIND_BIT(STEP_KIND_COUNT)
+/* Events that no client should notice, those that one may, and those that read the config. */
+#define KINDS_GRACEFUL                                                                             \
+    (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) |     \
+     KIND_BIT(STEP_ROLLBACK) | KIND_BIT(STEP_REOPEN))
+#define KINDS_HOSTILE (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_LOCALE))
+#define KINDS_READING (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2))
 #define KINDS_DEFAULT ((KIND_CRASHPOINTS - 1) & ~KIND_BIT(STEP_FAILALLOC))
 
 /* PROTO_DEFAULT is HTTP/1.1, or HTTP/2 where the listener speaks nothing else. */

@@ -29,6 +29,7 @@ typedef struct {
     guint workers;
     bool can_break_zone;
     bool can_break_bind;
+    bool slow;     /* reading the config takes as long as hundreds of requests */
     KindSet kinds; /* the step kinds to use */
 } Surface;
 

@@ -50,7 +50,7 @@ typedef struct {
     "hold 4 head GET /THIS;"
 #define FINISH_EACH_PHASE "finish 1; finish 2; finish 3; finish 4;"
 
-/* In order of what they find for what they cost: a slow config gets through only the first. */
+/* In order of what they find for what they cost. */
 // clang-format off
 static const Script scripts[] = {
     {ON(HUP), FEW_REQUESTS "hup broken times=3;" FEW_REQUESTS "kill;" ALL_REQUESTS, .repeats = 1},
@@ -384,7 +384,8 @@ static Sequence *play(Tour *tour, const Script *script, const GPtrArray *routes,
 /* The script's sequence with this index; or NULL, having counted `index` down past the script. */
 static Sequence *visit(Tour *tour, const Script *script, guint *index)
 {
-    g_autoptr(GPtrArray) routes = routes_for(tour, script->need, MAX(script->routes, 1));
+    const bool dear = tour->surface->slow && (script->subject & KINDS_READING);
+    g_autoptr(GPtrArray) routes = routes_for(tour, script->need, dear ? 1 : MAX(script->routes, 1));
     const guint batches = MAX((tour->ranked->len + BATCH - 1) / BATCH, 1);
     const guint together = MAX(script->together, 1);
 

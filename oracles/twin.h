@@ -30,11 +30,6 @@ typedef struct {
     Verdict (*judge)(const Pair *pair);
 } TwinRule;
 
-#define KINDS_GRACEFUL                                                                             \
-    (KIND_BIT(STEP_HUP) | KIND_BIT(STEP_USR2) | KIND_BIT(STEP_WINCH) | KIND_BIT(STEP_COMMIT) |     \
-     KIND_BIT(STEP_ROLLBACK) | KIND_BIT(STEP_REOPEN))
-#define KINDS_HOSTILE (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_CLOCK) | KIND_BIT(STEP_LOCALE))
-
 /* Returns NULL past the last. */
 const TwinRule *twin_rule(guint index);
 /* Whether the oracle names its findings by location, and rests on twin runs. */

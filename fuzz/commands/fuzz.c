@@ -1,7 +1,7 @@
 /* ngxfuzz fuzz: libFuzzer in each job, while this process keeps the books and the corpus. */
 #include "fuzz/commands/commands.h"
 
-#include "fuzz/engine/campaign.h"
+#include "fuzz/engine/timebox.h"
 #include "fuzz/guided/dictionary.h"
 #include "fuzz/guided/job.h"
 #include "fuzz/guided/lines.h"
@@ -13,40 +13,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* When nothing can be judged, going on would only fill the time. */
-enum { UNJUDGED_LIMIT = 20 };
-/* The share of the time that shrinking, or a trial under way at its end, may add. */
-#define OVERRUN 0.5
-
 typedef struct {
     Campaign *campaign;
     Crew *crew;
     Shelf *shelf;
     guint saved_inputs; /* the first so many inputs are in the corpus folder already */
-    gint64 started_at;
-    double triaging; /* seconds */
+    Timebox timebox;
     guint64 reports;
     guint64 edges;
     guint64 kept;
     char *last_message; /* of libFuzzer's, that mattered */
 } Fuzzing;
 
-static double seconds_left(const Fuzzing *fuzzing)
-{
-    return fuzzing->campaign->options->seconds -
-           (seconds_since(fuzzing->started_at) - fuzzing->triaging);
-}
-
 static bool wants_more(const Fuzzing *fuzzing)
 {
-    const Campaign *campaign = fuzzing->campaign;
-    const Options *options = campaign->options;
-    const guint64 begun = fuzzing->reports + crew_busy(fuzzing->crew);
-    return !interrupted() && crew_living(fuzzing->crew) > 0 &&
-           (!options->sequences || begun < options->sequences) &&
-           (options->seconds == 0 || seconds_left(fuzzing) > 0 || begun == 0) &&
-           !(options->fail_fast && campaign_has_failed(campaign)) &&
-           (campaign->summary->sequences > 0 || campaign->unjudged < UNJUDGED_LIMIT);
+    return crew_living(fuzzing->crew) > 0 &&
+           timebox_allows(&fuzzing->timebox, fuzzing->reports + crew_busy(fuzzing->crew));
 }
 
 static bool take_report(Fuzzing *fuzzing, const Report *report, GError **error)
@@ -85,30 +67,18 @@ static void relay_messages(Fuzzing *fuzzing)
 
 static bool triage(Fuzzing *fuzzing, GError **error)
 {
-    Campaign *campaign = fuzzing->campaign;
-    const double seconds = campaign->options->seconds;
-    const gint64 start = g_get_monotonic_time();
-    if (seconds > 0)
-        campaign->triage_deadline = fuzzing->started_at + (gint64)(2 * seconds * G_USEC_PER_SEC);
-    const bool saved = campaign_triage(campaign, error);
-    shelf_set_bugs(fuzzing->shelf, campaign->avoid);
-    fuzzing->triaging = MIN(fuzzing->triaging + seconds_since(start), seconds * OVERRUN);
+    const bool saved = timebox_triage(&fuzzing->timebox, error);
+    shelf_set_bugs(fuzzing->shelf, fuzzing->campaign->avoid);
     return saved;
 }
 
 static bool run_campaign(Fuzzing *fuzzing, GError **error)
 {
     Campaign *campaign = fuzzing->campaign;
-    const double seconds = campaign->options->seconds;
     for (;;) {
         while (wants_more(fuzzing) && crew_permit(fuzzing->crew))
             continue;
-        if (seconds > 0)
-            campaign->seconds_left = MAX(seconds_left(fuzzing), 0);
-        const bool overdue = seconds > 0 && campaign->summary->sequences > 0 &&
-                             seconds_left(fuzzing) < -seconds * OVERRUN;
-        if (interrupted() || overdue ||
-            (campaign->options->fail_fast && campaign_has_failed(campaign)))
+        if (timebox_is_overrun(&fuzzing->timebox))
             crew_stop(fuzzing->crew);
 
         campaign->summary->seconds = seconds_since(campaign->started_at);
@@ -212,7 +182,7 @@ static bool fuzz_target(Campaign *campaign, GError **error)
                  inputs->len, summary->seed, summary->jobs, summary->jobs == 1 ? "" : "s");
 
     fuzzing.crew = crew;
-    fuzzing.started_at = g_get_monotonic_time();
+    fuzzing.timebox = timebox_start(campaign, campaign->options->seconds);
     const bool ran = run_campaign(&fuzzing, error) && check_jobs(&fuzzing, error);
     crew_stop(crew);
     progress_end();

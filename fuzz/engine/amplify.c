@@ -13,7 +13,11 @@ enum {
     STRETCH = 17,
     SHORT_STRETCH = 3,
     INNER_TIMES = 2,
+    /* Repetitions this slow come in short stretches, which go on only while there is something new
+     * to prove. With the warm-ups they add up to more than the queue's length and half again. */
     SLOW_US = 40000,
+    SLOW_STRETCH = 4,
+    SLOW_PROOF = 13,
     CHEAP_US = 2500,
     /* The long run is for caches that a stretch cannot fill. */
     LONG_RUN_CHEAP_US = 1500000,
@@ -114,7 +118,7 @@ static LeakEvent name_event(const Amplifier *amplifier)
 }
 
 /* Stacks are unwound only now, and only for the buckets that climb. */
-static GArray *attribute(Amplifier *amplifier, guint times)
+static GArray *attribute(Amplifier *amplifier, guint times, bool plot)
 {
     Driver *driver = amplifier->driver;
     Server *server = session_server(driver->session);
@@ -123,10 +127,10 @@ static GArray *attribute(Amplifier *amplifier, guint times)
     for (guint bucket = 0; bucket < HEAP_BUCKETS; bucket++)
         buckets[bucket] = amplifier->climb.rates[GAUGE_BUCKETS + bucket] > 0;
     holdings_watch(server, buckets);
-    repeat(amplifier, WARM_UP, false);
+    repeat(amplifier, WARM_UP, plot);
     let_expire(amplifier);
     g_autoptr(Holdings) before = holdings_read(server, driver->state.master.lineage, role);
-    repeat(amplifier, times, false);
+    repeat(amplifier, times, plot);
     let_expire(amplifier);
     g_autoptr(Holdings) after = holdings_read(server, driver->state.master.lineage, role);
     holdings_watch(server, NULL);
@@ -164,13 +168,31 @@ static bool has_signal(const Amplifier *amplifier)
     return false;
 }
 
-static bool survives_long_run(Amplifier *amplifier, gint64 each_us)
+/* Makes one more stretch. Returns whether anything has climbed in all of them. */
+static bool climbs_on(Amplifier *amplifier, guint times, bool plot)
 {
-    if (each_us >= SLOW_US)
-        return true;
+    g_autofree Sample *samples = g_new(Sample, 2);
+    take_sample(amplifier, &samples[0]);
+    stretch(amplifier, times, plot, &samples[1]);
+    return !amplifier->driver->stopped &&
+           climb_continue(&amplifier->climb, &samples[0], &samples[1]);
+}
+
+/* Where a long run is too dear to tell drift from growth, the growth has to be steady. */
+static bool survives_slow_proof(Amplifier *amplifier)
+{
+    const guint first = amplifier->plotted;
+    return climbs_on(amplifier, SLOW_PROOF, true) &&
+           climb_keep_steady(&amplifier->climb, amplifier->plot + first,
+                             amplifier->plotted - first) &&
+           climbs_on(amplifier, SLOW_STRETCH, true);
+}
+
+static bool survives_long_run(Amplifier *amplifier)
+{
     const Judgement *judgement = &amplifier->driver->outcome->judgement;
     const guint failures = judgement->failure_count;
-    const bool cheap = each_us < CHEAP_US && !has_signal(amplifier);
+    const bool cheap = amplifier->each_us < CHEAP_US && !has_signal(amplifier);
     const guint least = cheap ? LONG_RUN_CHEAP : LONG_RUN_DEAR;
     const gint64 deadline = g_get_monotonic_time() + (cheap ? LONG_RUN_CHEAP_US : LONG_RUN_DEAR_US);
     const guint piece = cheap ? LAST_STRETCH_MOST : least / 2;
@@ -207,7 +229,9 @@ static void report(const Amplifier *amplifier, const LeakEvidence *evidence)
                           &leak->verdict, amplifier->suspect->window.last);
         if (!failure)
             continue;
-        memo_add(amplifier->driver->rig->memo, proof_key(failure->signature));
+        /* Beside the leak that is sought, a short run may show what only drifts. */
+        if (!amplifier->driver->assignment->proved)
+            memo_add(amplifier->driver->rig->memo, proof_key(failure->signature));
         Series *series = &failure->series;
         series->length = amplifier->plotted;
         series->first_step = amplifier->suspect->window.first;
@@ -232,26 +256,22 @@ void amplify(Driver *driver)
         driver_step(driver, step, MIN(step->times, INNER_TIMES));
     }
 
-    const guint times = assignment->brief ? SHORT_STRETCH : STRETCH;
     g_autofree Sample *samples = g_new(Sample, 3);
     stretch(amplifier, WARM_UP, false, &samples[0]);
+    const bool slow = amplifier->each_us >= SLOW_US;
+    const guint times = slow ? (assignment->brief ? WARM_UP : SLOW_STRETCH)
+                             : (assignment->brief ? SHORT_STRETCH : STRETCH);
     stretch(amplifier, times, true, &samples[1]);
-    if (!climb_start(&amplifier->climb, &samples[0], &samples[1]))
-        return;
-    stretch(amplifier, times, true, &samples[2]);
-    const gint64 each_us = amplifier->each_us;
-    if (driver->stopped || !climb_continue(&amplifier->climb, &samples[1], &samples[2]))
+    if (!climb_start(&amplifier->climb, &samples[0], &samples[1]) ||
+        (!slow && !climbs_on(amplifier, times, true)))
         return;
 
-    /* Where a long run is too dear to tell drift from growth, the growth has to be steady. */
-    if (each_us >= SLOW_US &&
-        !climb_keep_steady(&amplifier->climb, amplifier->plot, amplifier->plotted))
-        return;
-
-    const guint watched = each_us < SLOW_US ? times : SHORT_STRETCH;
-    g_autoptr(GArray) holdings = attribute(amplifier, watched);
+    /* If they are slow, the repetitions that are watched serve as the second stretch too. */
+    const guint watched = slow ? SHORT_STRETCH : times;
+    g_autoptr(GArray) holdings = attribute(amplifier, watched, slow);
     g_autoptr(GArray) zones = g_array_copy(driver_seen(driver)->zones);
-    if (driver->stopped)
+    take_sample(amplifier, &samples[2]);
+    if (driver->stopped || (slow && !climb_continue(&amplifier->climb, &samples[1], &samples[2])))
         return;
     const LeakEvidence evidence = {assignment->suspect->role,
                                    name_event(amplifier),
@@ -259,8 +279,9 @@ void amplify(Driver *driver)
                                    holdings,
                                    watched,
                                    zones};
-    if (!assignment->proved && needs_proof(amplifier, &evidence) &&
-        !survives_long_run(amplifier, each_us))
-        return;
-    report(amplifier, &evidence);
+    /* It may have been only the machine that was slow at first. */
+    if (assignment->proved || !needs_proof(amplifier, &evidence) ||
+        (amplifier->each_us >= SLOW_US ? survives_slow_proof(amplifier)
+                                       : survives_long_run(amplifier)))
+        report(amplifier, &evidence);
 }

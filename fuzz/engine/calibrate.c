@@ -98,6 +98,7 @@ void calibrate(Driver *driver)
     const Observation *seen = driver_seen(driver);
     const Process *master = find_master(seen->processes, 0);
     calibration->boot_ms = (gint64)(driver->outcome->judgement.spent[SPENT_BOOTING] * 1000);
+    calibration->reading_ms = session_server(driver->session)->reading_ms;
     calibration->understood = master->understood;
     calibration->heap_counted = master->figures[FIGURE_HEAP] != UNREAD;
     calibration->zone_count = seen->zones->len;

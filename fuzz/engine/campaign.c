@@ -119,6 +119,11 @@ static void describe(Campaign *campaign)
     add_all(summary->sandbox, sandbox_plan_notes(target->plan));
     add_all(summary->notes, target->warnings);
     add_all(summary->notes, rig->notes);
+    if (target->surface->slow && rig->searches)
+        campaign_note(campaign,
+                      "nginx takes %" G_GINT64_FORMAT " ms to read this config, so "
+                      "sequences are longer and reload less often",
+                      rig->calibration->reading_ms);
     for (guint index = 0; index < target->warnings->len; index++)
         progress_say("warning: %s", (const char *)g_ptr_array_index(target->warnings, index));
     list_reaches(campaign);

@@ -142,7 +142,7 @@ static void perform(Driver *driver, const Step *step)
         driver_judge(driver, step);
     else
         stop_on_error(driver, error);
-    const bool parses = step->kind == STEP_HUP || step->kind == STEP_USR2;
+    const bool parses = KIND_BIT(step->kind) & KINDS_READING;
     driver->outcome->judgement.spent[parses ? SPENT_RELOADING : SPENT_OTHER_STEPS] +=
         seconds_since(start);
 }

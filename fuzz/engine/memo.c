@@ -1,30 +1,15 @@
 /* An open-addressed set in shared memory. */
 #include "fuzz/engine/memo.h"
 
-#include <errno.h>
+#include "fuzz/engine/shared.h"
+
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 enum { SLOTS = 1 << 18, PROBES = 32 };
 
 struct Memo {
     _Atomic guint64 keys[SLOTS];
 };
-
-gpointer shared_new(gsize size)
-{
-    gpointer memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        g_error("cannot map %" G_GSIZE_FORMAT " bytes: %s", size, g_strerror(errno));
-    return memory;
-}
-
-void shared_free(gpointer memory, gsize size)
-{
-    if (memory)
-        munmap(memory, size);
-}
 
 Memo *memo_new(void)
 {

@@ -17,7 +17,3 @@ bool memo_has(const Memo *memo, guint64 key);
 
 guint64 hash_mix(guint64 hash, guint64 value);
 guint64 hash_text(guint64 hash, const char *text);
-
-/* Zeroed memory that forked processes share. It costs nothing until it is touched. */
-gpointer shared_new(gsize size);
-void shared_free(gpointer memory, gsize size);

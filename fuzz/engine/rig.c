@@ -10,7 +10,11 @@
 
 #include "fuzz/engine/baseline-stamp.h"
 
-enum { BASELINE_SIZE_LIMIT = 1 << 20 };
+enum {
+    BASELINE_SIZE_LIMIT = 1 << 20,
+    /* About ten times what an ordinary config takes. It is CPU time, so load hardly counts. */
+    SLOW_READING_MS = 70,
+};
 
 EMBED_FILE(shipped_baseline, "corpus/syscalls.txt")
 
@@ -145,6 +149,7 @@ bool rig_calibrate(Rig *rig, GError **error)
                                                     calibration->usual[index]));
     }
     g_array_append_vals(rig->background, calibration->background, calibration->background_count);
+    rig->target->surface->slow = calibration->reading_ms >= SLOW_READING_MS;
     learn_zones(rig);
     rule_out_by_calibration(rig);
     return true;

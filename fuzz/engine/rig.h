@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fuzz/engine/memo.h"
+#include "fuzz/engine/shared.h"
 #include "fuzz/report/known.h"
 #include "fuzz/report/summary.h"
 #include "prober/points/catalog.h"
@@ -12,6 +13,7 @@ enum { USUAL_LIMIT = 64, BACKGROUND_LIMIT = 4 };
 /* What one quiet boot has shown. Plain data in shared memory. */
 typedef struct {
     gint64 boot_ms;
+    gint64 reading_ms; /* of CPU time, to read the config */
     bool heap_counted;
     bool understood;
     guint zone_count;

@@ -2,6 +2,7 @@
 #include "fuzz/engine/campaign.h"
 
 #include "fuzz/report/progress.h"
+#include "fuzz/report/repro/script.h"
 #include "fuzz/report/results.h"
 #include "model/shrink.h"
 #include "oracles/table.h"
@@ -10,7 +11,7 @@
 
 enum {
     ATTEMPTS = 10,
-    REPLAY_ATTEMPTS = 4,
+    FEW_ATTEMPTS = 4,
     /* With nginx's real reload sleep, which makes each of them slow. */
     SLEEPING_ATTEMPTS = 2,
     CONFIRM_US = 4 * G_USEC_PER_SEC,
@@ -159,8 +160,29 @@ static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
     adopt(finding, shrinker_best(shrinker));
 }
 
+/* Then each further try is time that the search needs more. */
+static bool must_be_thrifty(const Campaign *campaign)
+{
+    return campaign->rig->searches && campaign->rig->target->surface->slow;
+}
+
+/* A leak at a rejected reload, say, most often comes at any. */
+static bool try_plain_reloads(Campaign *campaign, Finding *finding)
+{
+    const Failure *failure = &finding->failure;
+    g_autoptr(Sequence) guess = sequence_new();
+    g_autoptr(Step) reloads = step_new(STEP_HUP);
+    reloads->times = LEAK_REPEATS;
+    sequence_append(guess, reloads);
+    return failure->series.length &&
+           sequence_step(finding->shrunk, failure->step)->kind == STEP_HUP &&
+           try_guess(campaign, finding, guess);
+}
+
 void triage_shrink(Campaign *campaign, Finding *finding)
 {
+    if (must_be_thrifty(campaign) && try_plain_reloads(campaign, finding))
+        return;
     if (finding->failure.at_stop)
         try_reload_for_stop(campaign, finding);
     g_autoptr(Sequence) guess = first_guess(finding);
@@ -214,7 +236,7 @@ static const char *confirm(Campaign *campaign, Finding *finding)
     const bool sleeps_differ = !finding->known && !campaign->rig->real_timing &&
                                !finding->failure.series.length &&
                                (sequence_kinds(finding->shrunk) & KIND_BIT(STEP_HUP));
-    const guint most = campaign->shrinks ? ATTEMPTS : REPLAY_ATTEMPTS;
+    const guint most = campaign->shrinks && !must_be_thrifty(campaign) ? ATTEMPTS : FEW_ATTEMPTS;
     const guint sleeping = sleeps_differ ? SLEEPING_ATTEMPTS : 0;
     const bool once = !campaign->shrinks;
     if (attempt(campaign, finding, most - sleeping, false, once) == 0 && !crash)
@@ -235,7 +257,7 @@ static bool was_chance(Campaign *campaign, Finding *finding)
 {
     if (!campaign->shrinks || !oracle_needs_twin(finding->failure.oracle))
         return false;
-    const bool shown = attempt(campaign, finding, REPLAY_ATTEMPTS, false, true) > 0;
+    const bool shown = attempt(campaign, finding, FEW_ATTEMPTS, false, true) > 0;
     const bool tried = finding->attempts > 0;
     finding->reproduced = finding->attempts = 0;
     g_clear_pointer(&finding->log, g_free);

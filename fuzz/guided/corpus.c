@@ -6,6 +6,7 @@
 #include "model/error.h"
 #include "model/generate.h"
 #include "model/shrink.h"
+#include "model/thrift.h"
 #include "prober/embed.h"
 #include "prober/host/files.h"
 
@@ -102,8 +103,10 @@ GPtrArray *corpus_starters(const Target *target)
                 g_ptr_array_add(starters, probe_of(route, with_body, &random));
         }
     }
+    g_autoptr(GQueue) thrifty = surface->slow ? thrifty_tour(surface) : NULL;
     Sequence *stop = NULL;
-    for (guint index = 0; (stop = generate_tour(surface, index)); index++)
+    for (guint index = 0;
+         (stop = thrifty ? g_queue_pop_head(thrifty) : generate_tour(surface, index)); index++)
         g_ptr_array_add(starters, stop);
     add_seeds(starters, target);
     return starters;

@@ -49,9 +49,12 @@ static char *describe(const Summary *summary, double elapsed, double seconds_lef
     g_autofree char *sequences = phrase_count(summary->sequences, "sequence");
     g_autofree char *findings = phrase_count(summary->findings->len - known, "new finding");
     GString *line = g_string_new(NULL);
-    g_string_append_printf(
-        line, "%s %s, %s, %.0f steps/s, %s", time, seconds_left < 0 ? "so far" : "left", sequences,
-        elapsed > 0 ? (double)summary_step_count(summary) / elapsed : 0, findings);
+    g_string_printf(line, "%s %s, %s, ", time, seconds_left < 0 ? "so far" : "left", sequences);
+    /* Steps are counted when their sequence ends. */
+    const double steps = (double)summary_step_count(summary);
+    if (steps > 0 && elapsed > 0)
+        g_string_append_printf(line, "%.0f steps/s, ", steps / elapsed);
+    g_string_append(line, findings);
     if (known > 0)
         g_string_append_printf(line, ", %u known", known);
     if (activity) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "fuzz/report/summary.h"
-#include "prober/target/target.h"
 
 /* Makes the folder and proves that it can be written, before any time is spent. */
 bool results_prepare(const char *out, GError **error);
@@ -14,7 +13,3 @@ bool results_save_finding(const char *out, Finding *finding, GError **error);
 /* Writes summary.json and report.html, prints the summary in `options->format`, and returns the
  * command's exit status. */
 ExitStatus results_finish(const Options *options, const Summary *summary, GError **error);
-
-/* A script of plain nginx, kill and curl that shows the finding, or NULL if its steps need more.
- * The caller frees it. */
-char *repro_script(const Target *target, const Finding *finding);

@@ -13,13 +13,14 @@ bool terminal_is_live(FILE *stream)
     return isatty(fileno(stream)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+const Palette no_colours = {"", "", "", "", "", ""};
+
 const Palette *terminal_palette(FILE *stream)
 {
-    static const Palette none = {"", "", "", "", "", ""};
     static const Palette colours = {"\033[1m",    "\033[2m",    "\033[1;31m",
                                     "\033[1;33m", "\033[1;32m", "\033[0m"};
     const char *no_color = g_getenv("NO_COLOR");
-    return terminal_is_live(stream) && !(no_color && *no_color) ? &colours : &none;
+    return terminal_is_live(stream) && !(no_color && *no_color) ? &colours : &no_colours;
 }
 
 void terminal_wrap(GString *text, const char *words, guint indent)

@@ -16,6 +16,8 @@ typedef struct {
     const char *plain;
 } Palette;
 
+extern const Palette no_colours;
+
 /* Whether the stream is a terminal that understands escape sequences. */
 bool terminal_is_live(FILE *stream);
 /* Colour only on such a terminal, and never with NO_COLOR. */

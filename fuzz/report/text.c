@@ -4,11 +4,10 @@
 #include "fuzz/report/phrases.h"
 #include "oracles/table.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { STEP_LIMIT = 30, DETAIL_LIMIT = 12, LIST_LIMIT = 8, LABEL_WIDTH = 16 };
-
-static const Palette no_colour = {"", "", "", "", "", ""};
 
 /* Appends one line, in which nothing is obeyed by a terminal. */
 G_GNUC_PRINTF(2, 3) static void append_line(GString *text, const char *format, ...)
@@ -51,7 +50,7 @@ char *format_finding(const Summary *summary, const Finding *finding, const char 
     g_autofree char *replay = phrase_replay_command(out, finding);
     g_autofree char *accept = phrase_accept_command(finding);
     GString *text = g_string_new(NULL);
-    palette = palette ? palette : &no_colour;
+    palette = palette ? palette : &no_colours;
 
     g_string_append_printf(text, "%s%s %s%s", fails ? palette->red : palette->yellow,
                            fails ? "FAIL" : "KNOWN", oracle_name(failure->oracle), palette->plain);
@@ -176,6 +175,21 @@ static void append_oracles(GString *text, const Summary *summary)
     append_rows(text, "unavailable", unavailable);
 }
 
+static void append_time(GString *text, const Summary *summary)
+{
+    double total = 0;
+    for (Spent part = 0; part < SPENT_COUNT; part++)
+        total += summary->spent[part];
+    g_autoptr(GString) shares = g_string_new(NULL);
+    for (Spent part = 0; part < SPENT_COUNT && total > 0; part++) {
+        const double percent = round(100 * summary->spent[part] / total);
+        g_autofree char *share = g_strdup_printf("%s %.0f%%", spent_name(part), percent);
+        if (percent > 0)
+            list_add(shares, g_strdelimit(share, "_", ' '));
+    }
+    append_row(text, "time", shares->str);
+}
+
 static void append_checked(GString *text, const Summary *summary)
 {
     g_autofree char *totals = phrase_totals(summary);
@@ -190,6 +204,7 @@ static void append_checked(GString *text, const Summary *summary)
     append_kinds(text, summary);
     append_oracles(text, summary);
     append_reaches(text, summary);
+    append_time(text, summary);
     append_rows(text, "stand-ins", summary->stand_ins);
     append_rows(text, "sandbox", summary->sandbox);
     append_rows(text, "notes", summary->notes);

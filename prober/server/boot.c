@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -130,12 +131,21 @@ static int spawn(GStrv arguments, GStrv environment, const char *output, pid_t *
     return result;
 }
 
+static gint64 milliseconds_of(const struct timeval *time)
+{
+    return time->tv_sec * 1000 + time->tv_usec / 1000;
+}
+
 static bool await_daemon(Server *server, pid_t launcher, int *status)
 {
     while (g_get_monotonic_time() - server->started_at < BOOT_LIMIT_US) {
         const guint32 news = server->board->news;
-        if (waitpid(launcher, status, WNOHANG) == launcher)
+        struct rusage usage;
+        if (wait4(launcher, status, WNOHANG, &usage) == launcher) {
+            server->reading_ms =
+                milliseconds_of(&usage.ru_utime) + milliseconds_of(&usage.ru_stime);
             return true;
+        }
         /* A module may be talking to an upstream while nginx reads its config. */
         if (!server_await_news(server, news, BOOT_PUMP_US))
             net_loop_pump(server->loop, 0);

@@ -48,6 +48,7 @@ struct Server {
     guint32 changes_seen;
     guint new_lineage; /* for the next new binary */
     gint64 started_at;
+    gint64 reading_ms; /* the CPU time that it took to start and read its config */
     gint64 wall_steps;
     gint64 wall_peak;    /* the most that they have added up to */
     char *faketime_file; /* NULL where the agent steps the wall clock itself */

@@ -1,16 +1,10 @@
 /* The baseline for coverage guidance: plays the sequences that `ngxfuzz run` would, in one job, and
  * prints how many edges they reach. It takes the options of `run`. */
 #include "fuzz/cli/parse.h"
+#include "fuzz/engine/itinerary.h"
 #include "fuzz/guided/shelf.h"
-#include "model/generate.h"
 
 #include <stdio.h>
-
-static Sequence *next_sequence(const Surface *surface, guint64 seed, guint64 number, guint *toured)
-{
-    Sequence *stop = number < 8 || number % 3 != 2 ? generate_tour(surface, (*toured)++) : NULL;
-    return stop ? stop : generate_sequence(surface, &(Recipe){.seed = hash_mix(seed, number)});
-}
 
 int main(int argc, char **argv)
 {
@@ -25,12 +19,12 @@ int main(int argc, char **argv)
     }
     g_autoptr(Feedback) feedback = feedback_new();
     g_autoptr(Shelf) shelf = shelf_new();
+    g_autoptr(Itinerary) itinerary = itinerary_new(rig, options->seed);
     const gint64 start = g_get_monotonic_time();
     guint number = 0;
     guint edges = 0;
-    for (guint toured = 0; seconds_since(start) < options->seconds; number++) {
-        g_autoptr(Sequence) sequence =
-            next_sequence(rig->target->surface, options->seed, number, &toured);
+    for (; seconds_since(start) < options->seconds; number++) {
+        g_autoptr(Sequence) sequence = itinerary_next(itinerary, NULL);
         const Judgement *judgement = feedback_run(feedback, runner, TRIAL_SEARCH, sequence);
         for (guint index = 0; index < judgement->failure_count; index++)
             rig_settle(rig, judgement->failures[index].signature);

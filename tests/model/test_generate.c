@@ -2,6 +2,7 @@
 #include "model/avoid.h"
 #include "model/draw.h"
 #include "model/shrink.h"
+#include "model/thrift.h"
 #include "tests/model/fixtures.h"
 
 #include <string.h>
@@ -246,6 +247,73 @@ static void test_tour_is_bounded(void)
     g_assert_cmpstr(sequence_step(first, 1)->request->path, ==, "/extra4999");
 }
 
+static guint count_steps(const Sequence *sequence, KindSet kinds)
+{
+    guint count = 0;
+
+    for (guint index = 0; index < sequence_length(sequence); index++)
+        count += (KIND_BIT(sequence_step(sequence, index)->kind) & kinds) != 0;
+    return count;
+}
+
+static gint by_text(gconstpointer first, gconstpointer second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+static char *sorted_steps(const char *text)
+{
+    g_autoptr(GString) steps = g_string_new(text);
+    g_string_replace(steps, "ngxfuzz 1\n", "", 0);
+    g_auto(GStrv) lines = g_strsplit(steps->str, "\n", -1);
+    qsort(lines, g_strv_length(lines), sizeof *lines, by_text);
+    return g_strjoinv("\n", lines);
+}
+
+static void test_thrifty_tour_loses_no_step(void)
+{
+    g_autoptr(Surface) surface = site_surface(3);
+    g_autoptr(GString) joined = g_string_new(NULL);
+    guint apart = 0;
+    guint boots_in_a_locale = 0;
+
+    surface->slow = true;
+    g_autofree char *text = whole_tour(surface, &apart);
+    g_autoptr(GQueue) tour = thrifty_tour(surface);
+    g_assert_cmpuint(tour->length * 3, <, apart * 2);
+    while (!g_queue_is_empty(tour)) {
+        g_autoptr(Sequence) sequence = g_queue_pop_head(tour);
+        g_autofree char *steps = sequence_print(sequence);
+        assert_well_made(surface, sequence);
+        boots_in_a_locale += sequence_step(sequence, 0)->kind == STEP_LOCALE;
+        g_string_append(joined, steps);
+    }
+    g_autofree char *before = sorted_steps(text);
+    g_autofree char *after = sorted_steps(joined->str);
+    g_assert_cmpstr(after, ==, before);
+    g_assert_cmpuint(boots_in_a_locale, ==, surface->locales->len);
+}
+
+static void test_slow_config_is_read_less(void)
+{
+    g_autoptr(Surface) surface = site_surface(0);
+    double steps_for_each_reading[2];
+
+    for (int slow = 0; slow < 2; slow++) {
+        guint steps = 0;
+        guint readings = 0;
+        surface->slow = slow;
+        for (guint seed = 0; seed < 200; seed++) {
+            g_autoptr(Sequence) sequence = generated(surface, seed, 0);
+            steps += sequence_length(sequence);
+            readings += 1 + count_steps(sequence, KINDS_READING);
+        }
+        g_assert_cmpuint(readings, >, 2 * 200);
+        steps_for_each_reading[slow] = (double)steps / readings;
+    }
+    g_assert_cmpfloat(steps_for_each_reading[true], >, 2 * steps_for_each_reading[false]);
+}
+
 static void test_mutation(void)
 {
     g_autoptr(Surface) surface = site_surface(0);
@@ -316,6 +384,8 @@ int main(int argc, char **argv)
     g_test_add_func("/generate/avoid", test_avoid);
     g_test_add_func("/tour/reach", test_tour);
     g_test_add_func("/tour/is-bounded", test_tour_is_bounded);
+    g_test_add_func("/thrift/tour-loses-no-step", test_thrifty_tour_loses_no_step);
+    g_test_add_func("/thrift/config-is-read-less", test_slow_config_is_read_less);
     g_test_add_func("/mutate/properties", test_mutation);
     g_test_add_func("/mutate/climbs", test_mutation_climbs);
     return g_test_run();

@@ -1,5 +1,5 @@
 /* repro.sh, run against the installed nginx. */
-#include "fuzz/report/results.h"
+#include "fuzz/report/repro/script.h"
 #include "tests/report/fixtures.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 /* repro.sh: all that surrounds the steps, and keeps them from harming the machine. */
+#include "fuzz/report/repro/script.h"
 #include "fuzz/report/escape.h"
 #include "fuzz/report/phrases.h"
 #include "fuzz/report/repro/commands.h"
 #include "fuzz/report/repro/config_copy.h"
 #include "fuzz/report/repro/stand_ins.h"
-#include "fuzz/report/results.h"
 #include "model/state.h"
 #include "prober/target/supplies.h"
 
