@@ -26,7 +26,7 @@ static const struct {
     {"program", measure_program, "whole commands"},
     {"memory", measure_memory, "[SECONDS]: whether memory stays flat over ten minutes"},
     {"bugs", measure_bugs,
-     "[--seeds N] [--time SECONDS] [--jobs N] [NAME...]: time to find each planted bug"},
+     "[--seeds N] [--time SECONDS] [--jobs N] [--random] [NAME...]: time to find planted bugs"},
 };
 
 static char *first_match(const char *pattern, const char *text)

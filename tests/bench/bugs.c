@@ -1,7 +1,11 @@
 /* How long a plain search takes to find each planted bug. */
 #include "tests/bench/bench.h"
 
+#include "fuzz/cli/parse.h"
+#include "fuzz/engine/trial.h"
 #include "fuzz/report/json_fields.h"
+#include "model/generate.h"
+#include "oracles/table.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -43,7 +47,14 @@ typedef struct {
     int seeds;
     int seconds;
     int jobs;
+    gboolean at_random; /* with no tour, so that only the generator's weights count */
 } Search;
+
+typedef struct {
+    double seconds; /* infinite if nothing was found */
+    double sequences;
+    char oracle[16];
+} Catch;
 
 /* The earliest finding that is new, or NULL. */
 static json_object *first_finding(const Run *run)
@@ -70,6 +81,55 @@ static void record_baseline(void)
     run_require(run, EXIT_CLEAN);
 }
 
+static Catch search_as_users_do(const char *arguments, const Search *search)
+{
+    g_autoptr(Run) run = program_run(0, "%s --fail-fast --jobs %d", arguments, search->jobs);
+    if (run->status > EXIT_UNJUDGED)
+        run_require(run, EXIT_FINDING);
+    json_object *finding = first_finding(run);
+    Catch caught = {finding ? get_real(finding, "found_after_seconds") : INFINITY,
+                    run_number(run, "/sequences"), ""};
+    if (finding)
+        g_strlcpy(caught.oracle, get_text(finding, "oracle"), sizeof caught.oracle);
+    return caught;
+}
+
+static Options *parse_arguments(const char *arguments, GError **error)
+{
+    g_autofree char *line = g_strconcat("ngxfuzz ", arguments, NULL);
+    g_auto(GStrv) words = g_strsplit(g_strstrip(line), " ", -1);
+    const Command *command = NULL;
+    return options_parse((int)g_strv_length(words), (const char *const *)words, &command, error);
+}
+
+/* One job, and the time runs from the first sequence. */
+static Catch search_at_random(const char *arguments)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Options) options = parse_arguments(arguments, &error);
+    g_autoptr(Rig) rig = options ? rig_new(options->target, options->kinds, &error) : NULL;
+    g_autoptr(Runner) runner = rig && rig_calibrate(rig, &error) ? runner_new(rig, &error) : NULL;
+    if (!runner)
+        give_up("%s", error->message);
+    rig->searches = true;
+    Catch caught = {INFINITY, 0, ""};
+    const gint64 start = g_get_monotonic_time();
+    for (guint number = 0; !caught.oracle[0] && seconds_since(start) < options->seconds; number++) {
+        g_autoptr(Sequence) sequence = generate_sequence(
+            rig->target->surface, &(Recipe){.seed = hash_mix(options->seed, number)});
+        const Judgement *judgement = trial_run(runner, &(Trial){.kind = TRIAL_SEARCH}, sequence);
+        caught.sequences++;
+        for (guint index = 0; index < judgement->failure_count; index++) {
+            const Failure *failure = &judgement->failures[index];
+            if (rig_is_settled(rig, failure->signature))
+                continue;
+            caught.seconds = seconds_since(start);
+            g_strlcpy(caught.oracle, oracle_name(failure->oracle), sizeof caught.oracle);
+        }
+    }
+    return caught;
+}
+
 /* Returns the median, which is infinite if most seeds missed the bug. */
 static double hunt(const char *bug, const Search *search)
 {
@@ -84,16 +144,15 @@ static double hunt(const char *bug, const Search *search)
     g_autofree char *oracle = NULL;
     int found = 0;
     for (int seed = 1; seed <= search->seeds; seed++) {
-        g_autoptr(Run) run = program_run(0, "run --fail-fast --seed %d --time %d --jobs %d %s %s",
-                                         seed, search->seconds, search->jobs, target, options);
-        if (run->status > EXIT_UNJUDGED)
-            run_require(run, EXIT_FINDING);
-        json_object *finding = first_finding(run);
-        seconds[seed - 1] = finding ? get_real(finding, "found_after_seconds") : INFINITY;
-        sequences[seed - 1] = run_number(run, "/sequences");
-        found += finding != NULL;
-        if (finding && !oracle)
-            oracle = g_strdup(get_text(finding, "oracle"));
+        g_autofree char *arguments = g_strdup_printf("run --seed %d --time %d %s %s", seed,
+                                                     search->seconds, target, options);
+        const Catch caught =
+            search->at_random ? search_at_random(arguments) : search_as_users_do(arguments, search);
+        seconds[seed - 1] = caught.seconds;
+        sequences[seed - 1] = caught.sequences;
+        found += !isinf(caught.seconds);
+        if (caught.oracle[0] && !oracle)
+            oracle = g_strdup(caught.oracle);
     }
     const double typical = median(seconds, (gsize)search->seeds);
     g_autofree char *middle = seconds_text(typical, search);
@@ -111,6 +170,7 @@ static Search parse_search(GStrv *names)
         {"seeds", 0, 0, G_OPTION_ARG_INT, &search.seeds, "Runs for each bug", "N"},
         {"time", 0, 0, G_OPTION_ARG_INT, &search.seconds, "The bound of a run", "SECONDS"},
         {"jobs", 0, 0, G_OPTION_ARG_INT, &search.jobs, "Jobs of a run", "N"},
+        {"random", 0, 0, G_OPTION_ARG_NONE, &search.at_random, "Leave out the tour", NULL},
         {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("[NAME...]");
     g_autoptr(GError) error = NULL;
@@ -138,14 +198,18 @@ void measure_bugs(GStrv arguments)
     double medians[G_N_ELEMENTS(bugs)];
     gsize count = 0;
     guint found = 0;
+    double logarithms = 0;
     for (const char *const *bug = bugs; *bug; bug++) {
         if (named[0] ? !g_strv_contains(named, *bug) : g_strv_contains(left_out, *bug))
             continue;
         medians[count] = hunt(*bug, &search);
+        /* A miss counts as twice the bound. */
+        logarithms += log(MIN(medians[count], 2.0 * search.seconds));
         found += !isinf(medians[count++]);
     }
     g_autofree char *middle = seconds_text(median(medians, count), &search);
     g_autofree char *slowest = seconds_text(medians[count - 1], &search);
     printf("| **All, by their medians** | | %u of %zu | | %s | %s |\n", found, count, middle,
            slowest);
+    printf("\nThe geometric mean of the medians is %.2f s.\n", exp(logarithms / (double)count));
 }
