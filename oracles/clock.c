@@ -52,42 +52,56 @@ Verdict judge_clock_timers(const Expected *expected, const Observation *seen)
     return verdict_pass();
 }
 
-Verdict judge_clock_pids(const Expected *expected, const Observation *seen)
+/* `after` is NULL for a process that is gone. */
+typedef Verdict ProcessJudge(const Process *before, const Process *after);
+
+/* Puts each process that was active before the step to `judge`, until one does not pass. */
+static Verdict judge_across_step(const Observation *seen, ProcessJudge *judge)
 {
-    (void)expected;
     if (!seen->clock.stepped)
         return verdict_none();
     if (is_in_doubt(&seen->clock))
         return in_doubt();
     for (guint index = 0; index < seen->before_clock->len; index++) {
         const Process *before = &g_array_index(seen->before_clock, Process, index);
-        const Process *after = find_process(seen->processes, before->pid);
-        if (process_is_active(before) && (!after || after->exiting))
-            return verdict_fail("replaced", role_name(before->role), "a clock step ended %s %d",
-                                role_name(before->role), before->pid);
+        if (!process_is_active(before))
+            continue;
+        const Verdict verdict = judge(before, find_process(seen->processes, before->pid));
+        if (verdict.ruling != RULING_PASS)
+            return verdict;
     }
     return verdict_pass();
+}
+
+static Verdict judge_pid_kept(const Process *before, const Process *after)
+{
+    if (after && !after->exiting)
+        return verdict_pass();
+    const char *role = role_name(before->role);
+    return verdict_fail("replaced", role, "a clock step ended %s %d", role, before->pid);
+}
+
+static Verdict judge_pool_kept(const Process *before, const Process *after)
+{
+    if (after && !after->understood)
+        return verdict_inconclusive("the cycle pool could not be read");
+    if (!after || pool_figures_equal(&before->pool, &after->pool))
+        return verdict_pass();
+    const char *role = role_name(before->role);
+    return verdict_fail("pool", role,
+                        "a clock step took a %s's cycle pool from %" G_GINT64_FORMAT
+                        " bytes to %" G_GINT64_FORMAT,
+                        role, before->pool.bytes, after->pool.bytes);
+}
+
+Verdict judge_clock_pids(const Expected *expected, const Observation *seen)
+{
+    (void)expected;
+    return judge_across_step(seen, judge_pid_kept);
 }
 
 Verdict judge_clock_pool(const Expected *expected, const Observation *seen)
 {
     (void)expected;
-    if (!seen->clock.stepped)
-        return verdict_none();
-    if (is_in_doubt(&seen->clock))
-        return in_doubt();
-    for (guint index = 0; index < seen->before_clock->len; index++) {
-        const Process *before = &g_array_index(seen->before_clock, Process, index);
-        const Process *after = find_process(seen->processes, before->pid);
-        if (!after || !process_is_active(before))
-            continue;
-        if (!after->understood)
-            return verdict_inconclusive("the cycle pool could not be read");
-        if (!pool_figures_equal(&before->pool, &after->pool))
-            return verdict_fail("pool", role_name(before->role),
-                                "a clock step took a %s's cycle pool from %" G_GINT64_FORMAT
-                                " bytes to %" G_GINT64_FORMAT,
-                                role_name(before->role), before->pool.bytes, after->pool.bytes);
-    }
-    return verdict_pass();
+    return judge_across_step(seen, judge_pool_kept);
 }
