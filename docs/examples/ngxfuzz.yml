@@ -46,7 +46,7 @@ jobs:
           export CC=clang
           CFLAGS="-g -O1 $(ngxfuzz cflags)" ./configure "${NGX_CONF_FLAGS[@]}" \
             --add-dynamic-module="$GITHUB_WORKSPACE"
-          make modules
+          make -f objs/Makefile modules
           cp "objs/$MODULE.so" "$GITHUB_WORKSPACE"
 
       - name: Replay the regression corpus
