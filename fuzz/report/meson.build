@@ -11,7 +11,6 @@ fuzz_sources += files(
   'html/timeline.c',
   'json_fields.c',
   'known.c',
-  'lock.c',
   'phrases.c',
   'progress.c',
   'repro/commands.c',

@@ -3,12 +3,12 @@
 
 #include "fuzz/report/finding_folder.h"
 #include "fuzz/report/formats.h"
-#include "fuzz/report/lock.h"
 #include "fuzz/report/progress.h"
 #include "fuzz/report/summary_json.h"
 #include "model/error.h"
 #include "model/shrink.h"
 #include "prober/host/files.h"
+#include "prober/host/lock.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 #include "prober/host/locales.h"
 
 #include "model/error.h"
+#include "prober/host/lock.h"
 #include "prober/host/scratch.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@
 #define PLACE_INSIDE "/run/ngxfuzz-locales"
 #define REMEDY "install Debian's \"locales\" package"
 
-enum { NAME_LIMIT = 64, BUILD_SECONDS = 120 };
+enum { NAME_LIMIT = 64, BUILD_SECONDS = 120, TURN_SECONDS = 2 * BUILD_SECONDS };
 
 typedef struct {
     GPtrArray *folders; /* of char *, in the order of search */
@@ -288,7 +288,14 @@ static bool build_in_turn(const char *name, GError **error)
         return fail_errno(error, "cannot open %s", cache);
     /* One builder at a time, so that the drafts have one name and a killed build leaves nothing
      * that the next does not clear. Whoever waited finds the locale made. */
-    TEMP_FAILURE_RETRY(flock(lock, LOCK_EX));
+    if (!lock_within(lock, TURN_SECONDS * G_TIME_SPAN_SECOND) && errno == EINTR) {
+        close(lock);
+        return is_ready(name) ||
+               fail(error, ERROR_UNAVAILABLE,
+                    "cannot build the locale %s while another process keeps %s locked; end it, "
+                    "or set XDG_CACHE_HOME to another folder",
+                    name, cache);
+    }
     g_autofree char *drafts = g_build_filename(cache, ".drafts", NULL);
     remove_tree(drafts);
     const bool built = is_ready(name) || build(name, &recipe, drafts, error);

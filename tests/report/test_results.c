@@ -1,11 +1,12 @@
 /* The results folder, and the commands that read it. */
 #include "fuzz/report/finding_folder.h"
 #include "fuzz/report/finding_json.h"
-#include "fuzz/report/lock.h"
 #include "fuzz/report/results.h"
 #include "fuzz/report/summary_json.h"
+#include "prober/host/lock.h"
 #include "tests/report/fixtures.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -137,6 +138,7 @@ static void test_lock_wait_ends(void)
     g_assert_true(lock_within(holder, patience));
     const gint64 start = g_get_monotonic_time();
     g_assert_false(lock_within(waiter, patience));
+    g_assert_cmpint(errno, ==, EINTR);
     g_assert_cmpint(g_get_monotonic_time() - start, >=, patience);
     close(holder);
     g_assert_true(lock_within(waiter, G_TIME_SPAN_MINUTE));
@@ -145,6 +147,15 @@ static void test_lock_wait_ends(void)
     sigprocmask(SIG_SETMASK, &usual, &mask);
     g_assert_true(sigismember(&mask, SIGALRM));
     g_assert_cmpuint(alarm(0), ==, 0);
+}
+
+static void test_lock_keeps_alarm(void)
+{
+    const int folder = open(".", O_RDONLY);
+    alarm(3600);
+    g_assert_true(lock_within(folder, G_TIME_SPAN_MINUTE));
+    g_assert_cmpuint(alarm(0), >, 60);
+    close(folder);
 }
 
 static void test_merge(void)
@@ -218,6 +229,7 @@ int main(int argc, char **argv)
     add_test("/results/unusable-folder", test_unusable_folder);
     add_test("/results/runs-share-a-folder", test_runs_share_a_folder);
     add_test("/results/lock-wait-ends", test_lock_wait_ends);
+    add_test("/results/lock-keeps-alarm", test_lock_keeps_alarm);
     add_test("/results/merge", test_merge);
     add_test("/results/merge-status", test_merge_status);
     add_test("/results/corpus-add", test_corpus_add);
