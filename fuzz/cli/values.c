@@ -3,6 +3,7 @@
 
 #include "model/error.h"
 #include "model/suggest.h"
+#include "prober/sandbox/sandbox.h"
 
 #include <string.h>
 
@@ -206,15 +207,14 @@ bool add_variable(UNUSED const Flag *flag, const char *text, gpointer field, GEr
 
 bool add_bind(UNUSED const Flag *flag, const char *text, gpointer field, GError **error)
 {
-    /* The place is absolute, which lets the source have a colon in its name. */
-    const char *colon = g_strrstr(text, ":/");
-    if (!colon || colon == text)
+    const char *written = sandbox_bind_place(text);
+    if (!written)
         return fail(error, ERROR_INPUT,
                     "\"%s\" is not SOURCE:PLACE with an absolute PLACE, such as .:/etc/nginx",
                     text);
-    g_autofree char *given = g_strndup(text, (gsize)(colon - text));
+    g_autofree char *given = g_strndup(text, (gsize)(written - text) - 1);
     g_autofree char *source = absolute_path(given);
-    g_autofree char *place = g_canonicalize_filename(colon + 1, NULL);
+    g_autofree char *place = g_canonicalize_filename(written, NULL);
     return append(field, g_strconcat(source, ":", place, NULL));
 }
 

@@ -2,6 +2,7 @@
 #include "fuzz/commands/inputs.h"
 
 #include "model/error.h"
+#include "model/sorting.h"
 #include "prober/host/files.h"
 #include "prober/host/locales.h"
 
@@ -47,11 +48,6 @@ static bool add_file(GPtrArray *inputs, const Options *options, const char *path
     return true;
 }
 
-static int by_name(gconstpointer first, gconstpointer second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static bool add_folder(GPtrArray *inputs, const Options *options, const char *path, int depth,
                        GError **error)
 {
@@ -63,7 +59,7 @@ static bool add_folder(GPtrArray *inputs, const Options *options, const char *pa
         if (name[0] != '.')
             g_ptr_array_add(paths, g_build_filename(path, name, NULL));
     }
-    g_ptr_array_sort(paths, by_name);
+    g_ptr_array_sort(paths, compare_strings);
     for (guint index = 0; index < paths->len; index++) {
         const char *entry = g_ptr_array_index(paths, index);
         g_autofree char *lower = g_ascii_strdown(entry, -1);

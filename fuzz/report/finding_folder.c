@@ -6,6 +6,7 @@
 #include "fuzz/report/known.h"
 #include "model/error.h"
 #include "model/shrink.h"
+#include "model/sorting.h"
 #include "oracles/table.h"
 
 #include <errno.h>
@@ -75,11 +76,6 @@ Finding *finding_load(const char *out, const char *folder, GError **error)
     return g_steal_pointer(&finding);
 }
 
-static int compare_names(gconstpointer first, gconstpointer second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 GPtrArray *findings_load_all(const char *out, GPtrArray *problems)
 {
     g_autofree char *path = g_build_filename(out, "findings", NULL);
@@ -90,7 +86,7 @@ GPtrArray *findings_load_all(const char *out, GPtrArray *problems)
     for (const char *name; listing && (name = g_dir_read_name(listing));)
         if (*name != '.')
             g_ptr_array_add(folders, g_build_filename("findings", name, NULL));
-    g_ptr_array_sort(folders, compare_names);
+    g_ptr_array_sort(folders, compare_strings);
 
     GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     for (guint i = 0; i < folders->len; i++) {

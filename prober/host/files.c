@@ -2,6 +2,7 @@
 #include "prober/host/files.h"
 
 #include "model/error.h"
+#include "prober/write_all.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -111,18 +112,12 @@ Sequence *file_read_sequence(const char *path, GError **error)
 /* Closes the descriptor either way, and leaves the first failure's cause in errno. */
 static bool write_and_close(int descriptor, const char *content, gsize length)
 {
-    while (length > 0) {
-        const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, content, length));
-        if (written <= 0) {
-            const int cause = written < 0 ? errno : ENOSPC;
-            close(descriptor);
-            errno = cause;
-            return false;
-        }
-        content += written;
-        length -= (gsize)written;
-    }
-    return close(descriptor) == 0;
+    if (write_all(descriptor, content, length))
+        return close(descriptor) == 0;
+    const int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return false;
 }
 
 static bool replace(const char *path, const char *content, gsize length)

@@ -2,6 +2,7 @@
 #include "prober/sandbox/seed.h"
 
 #include "model/error.h"
+#include "prober/write_all.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,14 +87,11 @@ static bool create_file(const char *path, const SeedEntry *entry)
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, entry->mode & ALLPERMS);
     if (file < 0)
         return false;
-    gsize left = 0;
-    const char *next = entry->content ? g_bytes_get_data(entry->content, &left) : NULL;
-    for (ssize_t done; left > 0 && (done = TEMP_FAILURE_RETRY(write(file, next, left))) > 0;) {
-        next += done;
-        left -= (gsize)done;
-    }
+    gsize length = 0;
+    const char *content = entry->content ? g_bytes_get_data(entry->content, &length) : NULL;
+    const bool whole = write_all(file, content, length);
     close(file);
-    return left == 0;
+    return whole;
 }
 
 static bool set_time(const SeedEntry *entry, const char *path)

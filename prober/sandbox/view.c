@@ -1,6 +1,8 @@
 /* Maps paths inside the sandbox to the host's, and does the arithmetic on paths. */
 #include "prober/sandbox/view.h"
 
+#include "model/sorting.h"
+
 #include <dirent.h>
 #include <errno.h>
 
@@ -115,11 +117,6 @@ void path_push_names(GQueue *names, const char *path)
             g_queue_push_head(names, g_strdup(parts[i]));
 }
 
-static int compare_names(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 GPtrArray *folder_names(const char *path)
 {
     DIR *folder = opendir(path);
@@ -130,6 +127,6 @@ GPtrArray *folder_names(const char *path)
         if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
             g_ptr_array_add(names, g_strdup(entry->d_name));
     closedir(folder);
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, compare_strings);
     return names;
 }

@@ -1,6 +1,8 @@
 /* Notes, paths and private files: what every part of preparation needs. */
 #include "prober/target/preparation.h"
 
+#include "model/sorting.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -117,16 +119,11 @@ void show_path(Preparation *preparation, const char *path, bool writable)
         g_ptr_array_add(preparation->writable, g_strdup(path));
 }
 
-static int compare_paths(gconstpointer first, gconstpointer second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* Drops each path that is below another, and goes up to parents while there are too many. */
 static void reduce(GPtrArray *paths)
 {
     for (bool moved = true; moved;) {
-        g_ptr_array_sort(paths, compare_paths);
+        g_ptr_array_sort(paths, compare_strings);
         gsize count = 0;
         g_autofree char **all = (char **)g_ptr_array_steal(paths, &count);
         for (gsize i = 0; i < count; i++) {

@@ -1,4 +1,5 @@
 /* Document roots: real ones are shown and listed, and missing ones get a stand-in site. */
+#include "model/sorting.h"
 #include "prober/config/stock.h"
 #include "prober/target/preparation.h"
 
@@ -203,11 +204,6 @@ void supply_document(Preparation *preparation, const Location *location, const c
         link_document(preparation, file, SMALL_FILE);
 }
 
-static int compare_names(gconstpointer first, gconstpointer second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* Breadth first and sorted, with the largest file moved to the front. */
 static GPtrArray *list_folder(const char *top)
 {
@@ -232,7 +228,7 @@ static GPtrArray *list_folder(const char *top)
              folder && queue->len < LISTING_LIMIT * 100 && (entry = g_dir_read_name(folder));)
             if (*entry != '.')
                 g_ptr_array_add(queue, g_build_filename(name, entry, NULL));
-        qsort(queue->pdata + first, queue->len - first, sizeof *queue->pdata, compare_names);
+        qsort(queue->pdata + first, queue->len - first, sizeof *queue->pdata, compare_strings);
     }
     return files;
 }

@@ -6,6 +6,7 @@
 #include "prober/embed.h"
 #include "prober/target/program.h"
 #include "prober/target/supplies.h"
+#include "prober/write_all.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -60,13 +61,7 @@ static bool write_file(const char *path, const char *data, gsize length, mode_t 
     /* Replies carry a file's time, and must not differ from one run to the next. */
     static const struct timespec times[2] = {{.tv_sec = 1000000000}, {.tv_sec = 1000000000}};
     const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
-    bool whole = descriptor >= 0;
-    while (whole && length > 0) {
-        const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, data, length));
-        whole = written > 0;
-        data += whole ? written : 0;
-        length -= whole ? (gsize)written : 0;
-    }
+    bool whole = descriptor >= 0 && write_all(descriptor, data, length);
     if (!whole || fchmod(descriptor, mode) != 0 || futimens(descriptor, times) != 0)
         whole = fail_errno(error, "cannot write %s", path);
     if (descriptor >= 0)
