@@ -122,11 +122,6 @@ const Argument *argument_of(ArgumentId id)
     return &arguments[id];
 }
 
-const char *hold_phase_name(HoldPhase phase)
-{
-    return phases[phase];
-}
-
 const char *upstream_fault_name(UpstreamFault fault)
 {
     return faults[fault];

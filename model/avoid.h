@@ -4,8 +4,8 @@
 #include "model/random.h"
 #include "model/sequence.h"
 
-/* Picks, for most of the bugs, one step to leave out. Each bug is its shrunk steps as text, a line
- * each; `bugs` may be NULL. */
+/* Picks one step of each bug to leave out, or now and then none at all. Each bug is its shrunk
+ * steps as text, a line each; `bugs` may be NULL. */
 Sequence *avoid_choose(const GPtrArray *bugs, Random *random);
 /* Whether `step` would do what one of the `avoided` steps does. */
 bool avoid_matches(const Sequence *avoided, const Step *step);

@@ -155,7 +155,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Step, step_unref)
 
 /* The words of the text format. */
 const char *step_kind_name(StepKind kind);
-const char *hold_phase_name(HoldPhase phase);
 const char *upstream_fault_name(UpstreamFault fault);
 const char *malformed_name(Malformed malformed);
 

@@ -7,7 +7,6 @@
 #include "prober/net/watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -26,17 +25,6 @@ void net_preload(const Credentials *credentials)
 {
     body_preload();
     tls_preload(credentials);
-}
-
-bool net_tune_namespace(void)
-{
-    static const char unpaced[] = "reno";
-    int fd = open("/proc/sys/net/ipv4/tcp_congestion_control", O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool written = write(fd, unpaced, strlen(unpaced)) > 0;
-    close(fd);
-    return written;
 }
 
 NetLoop *net_loop_new(GError **error)

@@ -12,11 +12,6 @@ typedef struct NetLoop NetLoop;
 /* Sets up what is slow to set up, such as OpenSSL, once before the forks that use it. */
 void net_preload(const Credentials *credentials);
 
-/* Turns off pacing, by which a congestion control such as BBR holds nginx's bytes back on a real
- * timer where net_loop_flush() cannot see them. It changes the caller's network namespace, so call
- * it only in a private one, before nginx starts. Returns whether it could. */
-bool net_tune_namespace(void);
-
 NetLoop *net_loop_new(GError **error);
 void net_loop_free(NetLoop *loop);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NetLoop, net_loop_free)

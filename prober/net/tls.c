@@ -104,18 +104,19 @@ static SSL_CTX *server_context(void)
 /* OpenSSL looks its algorithms and decoders up in the first handshake, so make one in memory. */
 void tls_preload(const Credentials *credentials)
 {
-    SSL *ends[] = {tls_client_new(NULL, NULL, NULL), tls_server_new(credentials, false)};
-    BIO *wires[2] = {0};
+    enum { SIDES = 2, FLIGHTS_EACH = 3 };
+    SSL *ends[SIDES] = {tls_client_new(NULL, NULL, NULL), tls_server_new(credentials, false)};
+    BIO *wires[SIDES] = {0};
     BIO_new_bio_pair(&wires[0], 0, &wires[1], 0);
-    for (gsize side = 0; side < 2; side++) {
+    for (gsize side = 0; side < SIDES; side++) {
         if (ends[side])
             SSL_set_bio(ends[side], wires[side], wires[side]);
     }
-    for (gsize turn = 0; turn < 6; turn++) {
-        if (ends[turn % 2])
-            SSL_do_handshake(ends[turn % 2]);
+    for (gsize turn = 0; turn < (gsize)SIDES * FLIGHTS_EACH; turn++) {
+        if (ends[turn % SIDES])
+            SSL_do_handshake(ends[turn % SIDES]);
     }
-    for (gsize side = 0; side < 2; side++) {
+    for (gsize side = 0; side < SIDES; side++) {
         if (!ends[side])
             BIO_free(wires[side]);
         SSL_free(ends[side]);

@@ -15,11 +15,11 @@
 static guint rotate_logs_of(const Session *session, const Member *master)
 {
     guint rotated = 0;
+    g_autofree char *own_log = g_build_filename(session->inside->folder, STAGE_LOG, NULL);
+    g_autofree char *own_output = g_build_filename(session->inside->folder, "output", NULL);
     g_autoptr(GArray) descriptors = procfs_list_descriptors(master->descriptors);
     for (guint index = 0; index < descriptors->len; index++) {
         const OpenDescriptor *open = &g_array_index(descriptors, OpenDescriptor, index);
-        g_autofree char *own_log = g_build_filename(session->inside->folder, STAGE_LOG, NULL);
-        g_autofree char *own_output = g_build_filename(session->inside->folder, "output", NULL);
         struct stat status;
         if (open->target[0] != '/' || strstr(open->target, ROTATED) ||
             strcmp(open->target, own_log) == 0 || strcmp(open->target, own_output) == 0 ||
@@ -47,6 +47,11 @@ static void find_kept(const Member *member, ReopenSeen *seen)
     }
 }
 
+static bool is_staying_master(const Member *member)
+{
+    return member->process.role == ROLE_MASTER && !member->process.leaving;
+}
+
 /* A worker that drains an earlier config reopens that config's logs, so all are judged; but a
  * master that is quitting no longer passes the signal on. */
 bool perform_reopen(Session *session, const Step *step, GError **error)
@@ -57,16 +62,13 @@ bool perform_reopen(Session *session, const Step *step, GError **error)
     ReopenSeen *seen = &session->seen.reopen;
     *seen = (ReopenSeen){0};
     flights_note_graceful(session, false);
-    for (int pass = 0; pass < 2; pass++) {
-        for (guint index = 0; index < server->members->len; index++) {
-            Member *member = server_member(server, index);
-            if (member->process.role != ROLE_MASTER || member->process.leaving)
-                continue;
-            if (pass == 0)
-                seen->rotated += rotate_logs_of(session, member);
-            else
-                server_signal(server, member, SIGUSR1);
-        }
+    for (guint index = 0; index < server->members->len; index++) {
+        if (is_staying_master(server_member(server, index)))
+            seen->rotated += rotate_logs_of(session, server_member(server, index));
+    }
+    for (guint index = 0; index < server->members->len; index++) {
+        if (is_staying_master(server_member(server, index)))
+            server_signal(server, server_member(server, index), SIGUSR1);
     }
     session->unsettled = true;
     session_settle(session);

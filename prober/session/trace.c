@@ -48,8 +48,8 @@ static void add_capture(SyscallCapture *sum, const SyscallCapture *part)
     }
 }
 
-/* The worker that served the last request is the likeliest to serve the next. */
-static int by_last_work(gconstpointer first, gconstpointer second)
+/* The worker that has served the most is the likeliest to serve the next request. */
+static int busiest_first(gconstpointer first, gconstpointer second)
 {
     const guint32 one = (*(Member *const *)first)->slot->activity;
     const guint32 other = (*(Member *const *)second)->slot->activity;
@@ -64,7 +64,7 @@ static GPtrArray *workers_to_trace(const Server *server, bool *all)
         if (member->process.role == ROLE_WORKER && process_is_active(&member->process))
             g_ptr_array_add(workers, member);
     }
-    g_ptr_array_sort(workers, by_last_work);
+    g_ptr_array_sort(workers, busiest_first);
     *all = workers->len <= TRACED_WORKERS;
     g_ptr_array_set_size(workers, (gint)MIN(workers->len, TRACED_WORKERS));
     return workers;
