@@ -177,10 +177,15 @@ static const char *advice(const ConfigTree *tree, const char *complaint)
     return "";
 }
 
+static char *duplicate_in(const char *complaint)
+{
+    return capture("^\"(\\w+)\" directive is duplicate", complaint);
+}
+
 /* nginx names only the second of two settings, and the first is often in an included file. */
 static char *explain(const ConfigTree *tree, const char *complaint)
 {
-    g_autofree char *name = capture("^\"(\\w+)\" directive is duplicate", complaint);
+    g_autofree char *name = duplicate_in(complaint);
     const GPtrArray *settings = config_named(tree, name ? name : "");
     for (guint i = 0; i < settings->len; i++) {
         const Directive *second = settings->pdata[i];
@@ -210,6 +215,9 @@ static bool check_config(Preparation *preparation, const Config *config, const c
             break;
         if (round < ROUND_LIMIT && learn(preparation, text, complaint))
             continue;
+        g_autofree char *duplicate = duplicate_in(complaint);
+        if (duplicate)
+            directives_note_duplicate(preparation, duplicate);
         g_autofree char *explanation = explain(text->tree, complaint);
         return fail(error, ERROR_INPUT, "%s rejects the config: %s%s", upgraded ? binary : "nginx",
                     complaint, explanation);

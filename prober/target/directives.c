@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+typedef struct {
+    Preparation *preparation;
+    const ConfigTree *tree;
+    Edits *edits;
+} Amendment;
+
 bool directives_check(char *const *directives, GError **error)
 {
     for (; directives && *directives; directives++)
@@ -32,36 +38,70 @@ char *directives_for(char *const *directives, const char *context)
     return g_string_free(lines, false);
 }
 
-/* nginx refuses a second setting of most directives that take one value. */
-static void drop_overridden(Edits *edits, const Directive *block, char *const *directives,
-                            const char *context)
+static bool is_given(char *const *directives, const char *context, const char *name)
 {
-    static const char *const repeatable[] = {
-        "listen",     "include",     "load_module",      "env",
-        "allow",      "deny",        "mirror",           "limit_req",
-        "access_log", "server_name", "set_real_ip_from", NULL};
-    for (; *directives; directives++) {
+    for (; directives && *directives; directives++) {
         const char *text = strchr(*directives, ':') + 1;
         text += strspn(text, " \t");
-        g_autofree char *name = g_strndup(text, strcspn(text, " \t;"));
-        const Directive *own = block_find(block, name);
-        if (g_str_has_prefix(*directives, context) && own && own->count == 1 && !own->children &&
-            !g_strv_contains(repeatable, name))
-            edits_remove(edits, own);
+        g_autofree char *given = g_strndup(text, strcspn(text, " \t;"));
+        if (g_str_has_prefix(*directives, context) && g_str_equal(given, name))
+            return true;
+    }
+    return false;
+}
+
+void directives_note_duplicate(Preparation *preparation, const char *name)
+{
+    /* nginx says the same of these when only their zone is repeated. */
+    const bool by_zone = g_str_equal(name, "limit_req") || g_str_equal(name, "limit_conn");
+    const Target *target = preparation->target;
+    if (!by_zone && !target->embedded && is_given(target->options->directives, "", name))
+        g_hash_table_add(preparation->single, g_strdup(name));
+}
+
+/* Not if the block has several such lines, nor if another kind of block includes this one too. */
+static bool can_give_way(const ConfigTree *tree, const Directive *own)
+{
+    const GPtrArray *settings = config_named(tree, own->name);
+    for (guint i = 0; i < settings->len; i++) {
+        const Directive *other = settings->pdata[i];
+        const bool same_line = other->file == own->file && other->start == own->start;
+        if (same_line ? g_strcmp0(other->parent->name, own->parent->name) != 0 ||
+                            other->section != own->section
+                      : other->parent == own->parent)
+            return false;
+    }
+    return !own->children;
+}
+
+/* A line gives way only once nginx has refused to take both: no list could know which directives
+ * of which modules may be repeated. */
+static void replace_single(const Amendment *amendment, const Directive *block, const char *context)
+{
+    Preparation *preparation = amendment->preparation;
+    g_autofree gpointer *names = g_hash_table_get_keys_as_array(preparation->single, NULL);
+    for (const char **name = (const char **)names; *name; name++) {
+        const Directive *own = block_find(block, *name);
+        if (!own || !is_given(preparation->target->options->directives, context, *name) ||
+            !can_give_way(amendment->tree, own))
+            continue;
+        edits_remove(amendment->edits, own);
+        note_stand_in(preparation, "%s in %s: replaced by --directive, as nginx takes only one",
+                      *name, context);
     }
 }
 
 /* At the end of the block, so that a line may use what the block declares. */
-static void extend(Edits *edits, const Directive *block, char *const *directives,
-                   const char *context)
+static void extend(const Amendment *amendment, const Directive *block, const char *context)
 {
-    g_autofree char *lines = directives_for(directives, context);
+    g_autofree char *lines =
+        directives_for(amendment->preparation->target->options->directives, context);
     if (strcmp(context, "location") != 0)
-        drop_overridden(edits, block, directives, context);
+        replace_single(amendment, block, context);
     if (!block->parent)
-        edits_add_first(edits, block, lines);
+        edits_add_first(amendment->edits, block, lines);
     else
-        edits_add_last(edits, block, lines);
+        edits_add_last(amendment->edits, block, lines);
 }
 
 static bool wants(char *const *directives, const char *context)
@@ -70,22 +110,24 @@ static bool wants(char *const *directives, const char *context)
     return *lines != '\0';
 }
 
-bool directives_amend(char *const *directives, const ConfigTree *tree, GHashTable *files,
+bool directives_amend(Preparation *preparation, const ConfigTree *tree, GHashTable *files,
                       GError **error)
 {
+    char *const *directives = preparation->target->options->directives;
     g_autoptr(Edits) edits = edits_new();
+    const Amendment amendment = {preparation, tree, edits};
     const Directive *http = block_find(tree->root, "http");
     guint servers = 0;
-    extend(edits, tree->root, directives, "main");
+    extend(&amendment, tree->root, "main");
     if (http && http->children)
-        extend(edits, http, directives, "http");
+        extend(&amendment, http, "http");
     for (guint i = 0; http && http->children && i < http->children->len; i++) {
         const Directive *server = http->children->pdata[i];
         if (!directive_is(server, "server") || !server->children)
             continue;
         servers++;
-        extend(edits, server, directives, "server");
-        extend(edits, server, directives, "location");
+        extend(&amendment, server, "server");
+        extend(&amendment, server, "location");
     }
     const bool wants_server = wants(directives, "server") || wants(directives, "location");
     if (!tree->problem && (wants_server ? servers == 0 : wants(directives, "http") && !http))

@@ -19,6 +19,7 @@ typedef struct {
     GHashTable *done;      /* lines said and files supplied */
     GHashTable *roots;     /* root or alias -> the host's folder, or "" for the stand-in site */
     GHashTable *programs;  /* path -> Program */
+    GHashTable *single;    /* names of --directive lines that nginx takes only once in a block */
     bool distrust_secrets; /* nginx could not read a key that we could */
 } Preparation;
 
@@ -53,8 +54,10 @@ bool directives_check(char *const *directives, GError **error);
 /* Those for one context, as config text. The caller frees it. */
 char *directives_for(char *const *directives, const char *context);
 /* Puts each of the tree's files that gains a line into `files`, as path -> GBytes. */
-bool directives_amend(char *const *directives, const ConfigTree *tree, GHashTable *files,
+bool directives_amend(Preparation *preparation, const ConfigTree *tree, GHashTable *files,
                       GError **error);
+/* nginx has called this directive a duplicate. If --directive gives it, it joins `single`. */
+void directives_note_duplicate(Preparation *preparation, const char *name);
 
 /* modules.c */
 bool supply_modules(Preparation *preparation, ConfigText *text, GError **error);

@@ -104,8 +104,11 @@ static void drop_privileged(Preparation *preparation, ConfigText *text)
     static const char *const names[] = {"worker_cpu_affinity", "worker_priority",
                                         "worker_rlimit_core", "working_directory", NULL};
     for (const char *const *name = names; *name; name++) {
-        const Directive *given = block_find(text->tree->root, *name);
-        if (given && !given->children) {
+        const GPtrArray *settings = config_named(text->tree, *name);
+        for (guint i = 0; i < settings->len; i++) {
+            const Directive *given = settings->pdata[i];
+            if (given->parent != text->tree->root || given->children)
+                continue;
             edits_remove(text->edits, given);
             note_stand_in(preparation, "%s: left out", *name);
         }

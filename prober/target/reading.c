@@ -227,7 +227,7 @@ static ConfigTree *parse_amended(Preparation *preparation, ConfigText *text, GBy
     g_autoptr(ConfigTree) tree = config_parse(text->path, content, &host.source, error);
     if (!tree || tree->problem || !directives || !*directives || preparation->target->embedded)
         return g_steal_pointer(&tree);
-    if (!directives_amend(directives, tree, text->amended, error))
+    if (!directives_amend(preparation, tree, text->amended, error))
         return NULL;
     return config_parse(text->path, g_hash_table_lookup(text->amended, text->path), &host.source,
                         error);

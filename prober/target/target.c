@@ -194,12 +194,13 @@ static bool supply_config(Preparation *preparation, Config *config, GError **err
     return true;
 }
 
-Target *target_prepare(const TargetOptions *options, GError **error)
+static Target *prepare_once(const TargetOptions *options, GHashTable *single, GError **error)
 {
     g_autoptr(Target) target = target_new(options);
     g_auto(Preparation)
         preparation = {.target = target,
                        .supplies = target->supplies,
+                       .single = single,
                        .shown = g_ptr_array_new_with_free_func(g_free),
                        .writable = g_ptr_array_new_with_free_func(g_free),
                        .done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -222,6 +223,20 @@ Target *target_prepare(const TargetOptions *options, GError **error)
     target->surface->can_break_bind = config->text->hook != SECTION_MAIN;
     target->surface->can_break_zone = target->surface->can_break_bind && target->supplies->zone_use;
     return g_steal_pointer(&target);
+}
+
+/* All that is supplied follows from the config's lines, so when one of them must give way to a
+ * --directive, everything starts again. That happens at most once for each --directive. */
+Target *target_prepare(const TargetOptions *options, GError **error)
+{
+    g_autoptr(GHashTable) single = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (;;) {
+        const guint known = g_hash_table_size(single);
+        Target *target = prepare_once(options, single, error);
+        if (target || g_hash_table_size(single) == known)
+            return target;
+        g_clear_error(error);
+    }
 }
 
 /* An alternative may share the main config's file name, and is then the one that is meant. */
