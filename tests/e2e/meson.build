@@ -1,6 +1,9 @@
 # End-to-end tests: the built program against a real nginx. Several programs, to run side by side.
 kill_shim = shared_module('kill_shim', 'kill_shim.c', name_prefix: '',
                           override_options: ['b_sanitize=none'])
+own_allocator = shared_module('own_allocator', 'own_allocator.c', name_prefix: '',
+                              dependencies: compiler.find_library('dl', required: false),
+                              override_options: ['b_sanitize=none', 'b_coverage=false'])
 
 e2e_paths = {
   'SOURCE_ROOT': meson.project_source_root(),
@@ -21,6 +24,6 @@ foreach name : ['oracles', 'traffic', 'leaks', 'seeds', 'cases', 'healthy', 'sea
   test('e2e-' + name,
        executable('test_' + name, 'test_' + name + '.c', c_args: e2e_args, link_with: e2e_harness,
                   include_directories: root, dependencies: [glib, json]),
-       depends: [planted_module, sanitized_module, kill_shim, ngxfuzz],
+       depends: [planted_module, sanitized_module, kill_shim, own_allocator, ngxfuzz],
        protocol: 'tap', suite: 'e2e', timeout: 600)
 endforeach

@@ -112,6 +112,35 @@ static void test_leak_that_runs_out(void)
     check_mentions(outcome, check_red(outcome, "fds", "slab"), "planted_fd_request");
 }
 
+static Outcome *replay_on_own_allocator(const Scratch *scratch, const char *options)
+{
+    scratch_copy(scratch, BUILD_ROOT "/tests/e2e/own_allocator.so", ".");
+    scratch_write(scratch, "nginx.conf", "events {} http { server { listen 80; return 204; } }");
+    scratch_write(scratch, "steps.seq", RELOADS RELOADS);
+    Outcome *outcome =
+        ngxfuzz(scratch, "replay steps.seq -c nginx.conf --env 'LD_PRELOAD=%s/own_allocator.so' %s",
+                scratch->folder, options);
+    check(outcome, strstr(json_object_to_json_string(outcome->summary), "an allocator of its own"),
+          "no word of the allocator");
+    return outcome;
+}
+
+static void test_resident_size_is_flat(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome = replay_on_own_allocator(scratch, "");
+    check_clean(outcome, "heap");
+}
+
+static void test_resident_size_grows(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome = replay_on_own_allocator(scratch, "--env NEVER_FREE=1");
+    json_object *finding = check_red(outcome, "heap", NULL);
+    check_mentions(outcome, finding, "heap:master:resident-size");
+    check_mentions(outcome, finding, "at every reload");
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
@@ -124,5 +153,7 @@ int main(int argc, char **argv)
     g_test_add_func("/together/cache-and-leak", test_cache_hides_no_leak);
     g_test_add_func("/together/known-and-new", test_known_leak_hides_no_other);
     g_test_add_func("/together/running-out", test_leak_that_runs_out);
+    g_test_add_func("/own-allocator/healthy", test_resident_size_is_flat);
+    g_test_add_func("/own-allocator/leaking", test_resident_size_grows);
     return g_test_run();
 }
