@@ -11,7 +11,7 @@ typedef struct {
     const char *oracle; /* that must turn red */
     const char *steps;
     const char *mentions[2]; /* what the finding must say; may be NULL */
-    const char *also;        /* oracles that the same harm may rightly turn red too */
+    const char *also;        /* oracles that the same harm is seen to turn red too */
     const char *options;     /* more for ngxfuzz, or NULL */
 } PlantedCase;
 

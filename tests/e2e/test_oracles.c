@@ -8,30 +8,25 @@
 #define MAGIC "request GET /?key=qZ7xK2\nhup\n"
 
 static const PlantedCase cases[] = {
-    {"master_exits", "C1", "hup\n", .also = "C2 C4"},
+    {"master_exits", "C1", "hup\n"},
     {"extra_worker", "C1", "hup\n"},
     {"missing_worker", "C1", "hup\n"},
 
-    {"segv_after_reload", "C2", "hup\n" GET, {"planted_segv_after_reload", "SIGSEGV"}, "traffic"},
+    {"segv_after_reload", "C2", "hup\n" GET, {"planted_segv_after_reload", "SIGSEGV"}},
     {"respawn_loop", "C2", "hup broken\nkill\n", {"planted_respawn_loop"}},
-    {"abort_on_write",
-     "C2",
-     "request POST / body=10\n",
-     {"planted_abort_on_write", "SIGABRT"},
-     "traffic"},
+    {"abort_on_write", "C2", "request POST / body=10\n", {"planted_abort_on_write", "SIGABRT"}},
     {"failing_exit", "C2", "hup\n"},
-    {"master_segv", "C2", "hup\nhup\n", {"planted_master_segv"}, "C1"},
+    {"master_segv", "C2", "hup\nhup\n", {"planted_master_segv"}},
     {"segv_at_exit", "C2", "hup\n", {"planted_segv_at_exit"}},
     {"magic_bytes", "C2", MAGIC, {"planted_crash_after_magic"}},
     {"magic_memcmp", "C2", MAGIC, {"planted_crash_after_magic"}},
     {"five_steps",
      "C2",
      "request PUT /\nhup\nkill\nhup broken\nrequest DELETE /\n",
-     {"planted_five_steps"},
-     "traffic"},
+     {"planted_five_steps"}},
 
-    {"cycle_pool_reload", "C3", "hup\nhup\nhup\nhup\n", .also = "heap"},
-    {"cycle_pool_request", "C3", GET GET GET GET, .also = "heap", .options = "--workers 1"},
+    {"cycle_pool_reload", "C3", "hup\nhup\nhup\nhup\n"},
+    {"cycle_pool_request", "C3", GET GET GET GET, .options = "--workers 1"},
     {"cycle_pool_respawn", "C3", "kill\n"},
 
     {"reload_rejected", "C4", "hup\n"},
@@ -41,7 +36,7 @@ static const PlantedCase cases[] = {
     {"zone_corrupted", "C5", GET, {"tally"}},
     {"zone_lost", "C5", "hup\n", {"tally"}},
 
-    {"exit_on_clock_step", "O3", CLOCK_STEPS, .also = "C1 C2 O2"},
+    {"exit_on_clock_step", "O3", CLOCK_STEPS},
     {"pool_on_clock_step", "O4", CLOCK_STEPS, .also = "C3"},
 
     {"socket_unlinked", "upgrade", UPGRADE, {"planted.sock"}},
@@ -53,7 +48,7 @@ static const PlantedCase cases[] = {
     {"crit_on_request", "log", GET, {"planted record is damaged"}},
 
     {"timer_blocks_exit", "drain", "hup\n", {"timer"}},
-    {"connection_left_open", "drain", "hup\n", .also = "log"},
+    {"connection_left_open", "drain", "hup\n"},
     {"log_not_reopened", "reopen", GET "reopen\n" GET, {"planted.log"}},
 
     {"counter_reset",

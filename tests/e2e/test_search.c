@@ -8,7 +8,6 @@ typedef struct {
     const char *oracle;
     int most_steps;
     const char *mentions;
-    const char *also;
     const char *options;
 } Search;
 
@@ -19,9 +18,9 @@ static const Search searches[] = {
     {"slab_kill", "slab", 4},
     {"turkish_header", "locale", 2},
     {"cut_download", "traffic", 3},
-    {"lock_stuck", "traffic", 3, .also = "recovery", .options = "--with crashpoints"},
-    {"unchecked_pool", "C2", 2, "planted_unchecked_pool", "traffic", "--with failalloc"},
-    {"unchecked_malloc", "C2", 2, "planted_unchecked_malloc", "traffic", "--with failalloc"},
+    {"lock_stuck", "traffic", 3, .options = "--with crashpoints"},
+    {"unchecked_pool", "C2", 2, "planted_unchecked_pool", "--with failalloc"},
+    {"unchecked_malloc", "C2", 2, "planted_unchecked_malloc", "--with failalloc"},
     {"leak_on_failure", "heap", 4, "planted_leak_on_failure", .options = "--with failalloc"},
 };
 
@@ -29,7 +28,7 @@ static const Search searches[] = {
 static const Search guided[] = {
     {"magic_bytes", "C2", 2, "planted_crash_after_magic"},
     {"magic_memcmp", "C2", 2, "planted_crash_after_magic"},
-    {"five_steps", "C2", 5, "planted_five_steps", "traffic"},
+    {"five_steps", "C2", 5, "planted_five_steps"},
 };
 
 static Outcome *search(const Scratch *scratch, const char *options)
@@ -46,7 +45,7 @@ static void test_search(gconstpointer data)
     if (!plant(scratch, wanted->bug))
         return;
     g_autoptr(Outcome) outcome = search(scratch, wanted->options);
-    json_object *finding = check_red(outcome, wanted->oracle, wanted->also);
+    json_object *finding = check_red(outcome, wanted->oracle, NULL);
     check_shrunk(outcome, finding, wanted->most_steps);
     if (wanted->mentions)
         check_mentions(outcome, finding, wanted->mentions);
@@ -172,7 +171,7 @@ static void test_guided(gconstpointer data)
     instrument_module(scratch);
     g_autoptr(Outcome) outcome =
         ngxfuzz(scratch, "fuzz corpus --seed 1 --sequences 20000 --fail-fast " PLANTED_TARGET);
-    json_object *finding = check_red(outcome, wanted->oracle, wanted->also);
+    json_object *finding = check_red(outcome, wanted->oracle, NULL);
     check_shrunk(outcome, finding, wanted->most_steps);
     check_mentions(outcome, finding, wanted->mentions);
 }

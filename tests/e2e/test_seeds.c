@@ -15,21 +15,21 @@ typedef struct {
 } Scenario;
 
 static const Scenario scenarios[] = {
-    {"reload-cycle", NULL, "cycle_pool_reload", "C3", "heap"},
+    {"reload-cycle", NULL, "cycle_pool_reload", "C3"},
     {"reload-config-version", "version-1.conf", "stale_marker", "C4"},
     /* Its only requests are the background ones, so red proves that some were served. */
-    {"reload-soak", NULL, "segv_after_reload", "C2", "traffic"},
-    {"reload-mid-fault", "memcached.conf", "finish_broken_reply_on_exit", "upstream", "traffic"},
+    {"reload-soak", NULL, "segv_after_reload", "C2"},
+    {"reload-mid-fault", "memcached.conf", "finish_broken_reply_on_exit", "upstream"},
     {"reload-mid-fault", "memcached.conf", "sent_twice", "upstream"},
     {"hup-storm-mid-transfer", "proxy.conf", "cut_download", "traffic", "expect"},
     {"reload-compressing", "proxy.conf", "cut_gzip", "traffic", "expect"},
     {"reload-idle-keepalive", "proxy.conf", "segv_on_idle_close", "C2"},
-    {"reload-mid-upload", "proxy.conf", "corrupt_upload", "traffic", "upstream"},
+    {"reload-mid-upload", "proxy.conf", "corrupt_upload", "traffic"},
     {"reload-worker-shutdown-timeout", "shutdown-timeout.conf", "segv_on_forced_close", "C2"},
     {"backend-reload-inflight", "proxy.conf", "cut_proxied", "traffic", "expect"},
     {"worker-death", "proxy.conf", "busy_flag", "expect", "recovery"},
     {"usr2-state-machine", NULL, "pid_file_removed", "upgrade"},
-    {"usr2-mid-transfer", "proxy.conf", "corrupt_download", "traffic", "upstream"},
+    {"usr2-mid-transfer", "proxy.conf", "corrupt_download", "traffic"},
     {"backend-usr2-keepalive", "proxy.conf", "cut_proxied", "traffic", "expect"},
     {"clock-jump", NULL, "pool_on_clock_step", "O4", "C3"},
     {"locale-switch", NULL, "decimal_comma", "locale", .options = SERVE_ROOT},

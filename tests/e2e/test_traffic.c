@@ -9,16 +9,15 @@
 
 static const PlantedCase cases[] = {
     {"cut_download", "traffic", DOWNLOAD},
-    {"corrupt_download", "traffic", DOWNLOAD, .also = "upstream"},
+    {"corrupt_download", "traffic", DOWNLOAD},
     {"cut_gzip", "traffic",
      ACROSS_RELOAD("download GET /gzip/1048576 header=\"Accept-Encoding: gzip\"")},
     {"cut_proxied", "traffic", ACROSS_RELOAD("upstream GET /proxy/4096")},
     {"cut_upload", "traffic", UPLOAD},
-    {"corrupt_upload", "traffic", UPLOAD, .also = "upstream"},
+    {"corrupt_upload", "traffic", UPLOAD},
     {"spin_for_ever", "traffic", POST},
     {"reply_malformed", "traffic", POST},
-    {"lock_stuck", "traffic", "kill at=planted_unlock\n" GET GET, .also = "recovery",
-     .options = "--workers 1"},
+    {"lock_stuck", "traffic", "kill at=planted_unlock\n" GET GET, .options = "--workers 1"},
 
     {"finish_broken_reply", "upstream", "upstream truncate after=2048\nrequest GET /proxy/8192\n"},
     {"sent_twice", "upstream", "request GET /proxy/100\n"},
