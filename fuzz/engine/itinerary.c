@@ -1,7 +1,7 @@
 /* Takes turns between the sources of sequences. */
 #include "fuzz/engine/itinerary.h"
 
-#include "fuzz/engine/sabotage.h"
+#include "fuzz/engine/survey.h"
 #include "model/generate.h"
 #include "model/thrift.h"
 

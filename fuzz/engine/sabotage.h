@@ -18,7 +18,3 @@ void sabotage_begin(Driver *driver, const Step *step);
 void sabotage_end(Driver *driver, const Step *step, const State *before);
 /* Takes back what has not struck. */
 void sabotage_disarm(Driver *driver);
-
-/* survey.c: finds out which points and allocation sites the target's requests and reloads reach.
- * Returns Sequences that strike at each in turn, as far as the surface's kinds ask for that. */
-GQueue *survey_walk(const Rig *rig);

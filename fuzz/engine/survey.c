@@ -1,7 +1,8 @@
 /* Runs plain steps to learn which points and allocation sites they reach, so that the search
  * strikes at each of those once in place of guessing. */
-#include "fuzz/engine/driver.h"
+#include "fuzz/engine/survey.h"
 
+#include "fuzz/engine/driver.h"
 #include "model/draw.h"
 #include "prober/session/sabotage.h"
 

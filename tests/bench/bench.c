@@ -25,6 +25,7 @@ static const struct {
     {"scaling", measure_scaling, "ten times the workers and the locations"},
     {"program", measure_program, "whole commands"},
     {"memory", measure_memory, "[SECONDS]: whether memory stays flat over ten minutes"},
+    {"slow", measure_slow, "a search of ModSecurity with its rule set"},
     {"bugs", measure_bugs,
      "[--seeds N] [--time SECONDS] [--jobs N] [--random] [NAME...]: time to find planted bugs"},
 };
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
             give_up("%s", error->message);
         enter_folder();
         print_machine();
-        if (parts[index].measure != measure_bugs)
+        if (parts[index].measure != measure_bugs && parts[index].measure != measure_slow)
             print_heading();
         parts[index].measure(argv + MIN(argc, 2));
         return 0;

@@ -103,4 +103,5 @@ void measure_events(GStrv arguments);
 void measure_scaling(GStrv arguments);
 void measure_program(GStrv arguments);
 void measure_memory(GStrv arguments);
+void measure_slow(GStrv arguments);
 void measure_bugs(GStrv arguments);

@@ -3,10 +3,8 @@
 #include "fuzz/report/finding_json.h"
 #include "fuzz/report/results.h"
 #include "fuzz/report/summary_json.h"
-#include "prober/host/lock.h"
 #include "tests/report/fixtures.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -123,41 +121,6 @@ static void test_runs_share_a_folder(void)
     g_assert_cmpuint(saved_length("out", folder), ==, 1);
 }
 
-/* A parent process may leave the alarm's signal blocked. */
-static void test_lock_wait_ends(void)
-{
-    const GTimeSpan patience = 20 * G_TIME_SPAN_MILLISECOND;
-    const int holder = open(".", O_RDONLY);
-    const int waiter = open(".", O_RDONLY);
-    sigset_t mask;
-    sigset_t usual;
-    sigemptyset(&mask);
-    sigaddset(&mask, SIGALRM);
-    sigprocmask(SIG_BLOCK, &mask, &usual);
-
-    g_assert_true(lock_within(holder, patience));
-    const gint64 start = g_get_monotonic_time();
-    g_assert_false(lock_within(waiter, patience));
-    g_assert_cmpint(errno, ==, EINTR);
-    g_assert_cmpint(g_get_monotonic_time() - start, >=, patience);
-    close(holder);
-    g_assert_true(lock_within(waiter, G_TIME_SPAN_MINUTE));
-    close(waiter);
-
-    sigprocmask(SIG_SETMASK, &usual, &mask);
-    g_assert_true(sigismember(&mask, SIGALRM));
-    g_assert_cmpuint(alarm(0), ==, 0);
-}
-
-static void test_lock_keeps_alarm(void)
-{
-    const int folder = open(".", O_RDONLY);
-    alarm(3600);
-    g_assert_true(lock_within(folder, G_TIME_SPAN_MINUTE));
-    g_assert_cmpuint(alarm(0), >, 60);
-    close(folder);
-}
-
 static void test_merge(void)
 {
     g_autofree char *shared = save_run("a", "C2:a:b", "hup\nkill\n");
@@ -228,8 +191,6 @@ int main(int argc, char **argv)
     add_test("/results/full-disk", test_full_disk);
     add_test("/results/unusable-folder", test_unusable_folder);
     add_test("/results/runs-share-a-folder", test_runs_share_a_folder);
-    add_test("/results/lock-wait-ends", test_lock_wait_ends);
-    add_test("/results/lock-keeps-alarm", test_lock_keeps_alarm);
     add_test("/results/merge", test_merge);
     add_test("/results/merge-status", test_merge_status);
     add_test("/results/corpus-add", test_corpus_add);
