@@ -37,11 +37,15 @@ static void stop_on_error(Driver *driver, const GError *error)
     driver->stopped = true;
 }
 
+bool driver_can_record(const Driver *driver)
+{
+    return driver->outcome->record_count < RECORD_LIMIT - (driver->probing ? 0 : RESERVED_RECORDS);
+}
+
 static void keep_exchange(Driver *driver, const Exchange *exchange)
 {
     Outcome *outcome = driver->outcome;
-    const guint room = RECORD_LIMIT - (driver->probing ? 0 : RESERVED_RECORDS);
-    if (!driver->recording || exchange->background || outcome->record_count >= room)
+    if (!driver->recording || exchange->background || !driver_can_record(driver))
         return;
     Record *record = &outcome->records[outcome->record_count++];
     record->turn = exchange->phase == PHASE_NONE ? driver->turn : 0;

@@ -62,6 +62,8 @@ static void play_step(Driver *driver, const Step *step)
             driver_step(driver, step, 1);
         return;
     }
+    if (assignment->abridged && !driver_can_record(driver))
+        return;
     if (assignment->pause && assignment->pause_at == driver->index)
         narrate_pause(driver, step);
     if (assignment->omitted & KIND_BIT(step->kind)) {

@@ -25,6 +25,7 @@ typedef struct {
     /* Changes all that should not matter: pids, the date, counters, and reloads in place of the
      * omitted kills. What differs then is volatile. */
     bool perturbed;
+    bool abridged;    /* it goes to the end once no more replies can be kept for comparing */
     const Step *only; /* if set, no other step of the sequence is made, and this one once */
 
     /* For amplification. */

@@ -131,6 +131,8 @@ static const Outcome *run_twin(const Hearing *hearing, RunPlace place, KindSet o
     Assignment assignment = *hearing->assignment;
     assignment.omitted = omitted;
     assignment.perturbed = perturbed;
+    /* Where that makes it differ, the whole twin is run next. */
+    assignment.abridged = place == RUN_CALM;
     return runner_run(hearing->runner, place, &assignment);
 }
 

@@ -69,6 +69,8 @@ void note_generation(void);
 void note_fork(void);
 /* Whether this is a worker that has begun to free its cycle, on its way out. */
 bool is_freeing_cycle(void);
+/* Whether it is the first worker of the first config, or of the first reload. */
+bool is_early_worker(void);
 void note_first_wait(void);
 void take_snapshot(AgentSlot *slot);
 

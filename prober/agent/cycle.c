@@ -116,6 +116,11 @@ bool is_freeing_cycle(void)
     return own_slot && ngx_exiting && ngx_process == AS_WORKER && known.cycle != ngx_cycle;
 }
 
+bool is_early_worker(void)
+{
+    return generation <= 1 && (!&ngx_worker || ngx_worker == 0);
+}
+
 static AgentPool measure_pool(void)
 {
     const Pool *pool = cycle_pool();

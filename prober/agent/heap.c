@@ -22,6 +22,9 @@ enum {
     EXACT_SIZE_LIMIT = 1 << 16,
 };
 
+/* Since glibc 2.32. */
+extern char __libc_single_threaded __attribute__((weak, visibility("default")));
+
 THREAD_LOCAL bool heap_paused;
 
 static _Atomic int64_t live_bytes;
@@ -46,11 +49,21 @@ static char *label_place(void *block)
     return usable < sizeof(Label) ? NULL : (char *)block + usable - sizeof(Label);
 }
 
+/* A locked addition costs as much as the allocation itself. */
+static void add(_Atomic int64_t *total, int64_t bytes)
+{
+    if (&__libc_single_threaded && __libc_single_threaded)
+        atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + bytes,
+                              memory_order_relaxed);
+    else
+        atomic_fetch_add_explicit(total, bytes, memory_order_relaxed);
+}
+
 static void count(const Label *label, int sign)
 {
     const int64_t bytes = sign * (int64_t)label->size;
-    atomic_fetch_add_explicit(&live_bytes, bytes, memory_order_relaxed);
-    atomic_fetch_add_explicit(&buckets[label->bucket], bytes, memory_order_relaxed);
+    add(&live_bytes, bytes);
+    add(&buckets[label->bucket], bytes);
     if (label->site)
         site_add(label->site, bytes, sign);
 }
@@ -135,12 +148,11 @@ EXPORTED void *calloc(size_t number, size_t each)
 }
 
 /* To poison the blocks of the cycle's pool is to copy each page of them from the master. They are
- * the same in every worker, so at exit the first does that for all. Small blocks are always done.
- */
+ * alike in every worker, so at exit only the earliest do that. Small blocks are always done. */
 static void spare_the_cycle(void)
 {
     static bool spared;
-    if (!spared && is_freeing_cycle() && &ngx_worker && ngx_worker > 0) {
+    if (!spared && is_freeing_cycle() && !is_early_worker()) {
         spared = true;
         mallopt(M_PERTURB, 0);
     }

@@ -6,6 +6,7 @@
 enum {
     TRIES = 3,
     REPLAY_CYCLES = 100,
+    JOB_SEQUENCES = 100,
     SEARCH_SECONDS = 4,
     MEMORY_SECONDS = 600,
     MEMORY_JOBS = 2,
@@ -60,22 +61,30 @@ static void measure_replay(void)
     print_row(&growth);
 }
 
-/* Both run the same sequences. */
+static double search_rate(int jobs)
+{
+    g_autoptr(Run) run =
+        program_run(0, "run --seed 1 --jobs %d --sequences %d", jobs, JOB_SEQUENCES);
+    run_require(run, EXIT_CLEAN);
+    return run_steps(run) / run->seconds;
+}
+
+/* Both run the same sequences, in turns. */
 static void measure_jobs(void)
 {
-    g_autoptr(Run) one = program_run(0, "run --seed 1 --jobs 1 --time %d", SEARCH_SECONDS);
-    run_require(one, EXIT_CLEAN);
-    g_autoptr(Run) two =
-        program_run(0, "run --seed 1 --jobs 2 --sequences %.0f", run_number(one, "/sequences"));
-    run_require(two, EXIT_CLEAN);
-    const double rates[] = {run_steps(one) / one->seconds, run_steps(two) / two->seconds};
+    double one[TRIES];
+    double two[TRIES];
+    for (guint turn = 0; turn < TRIES; turn++) {
+        one[turn] = search_rate(1);
+        two[turn] = search_rate(2);
+    }
     Row row = {.measure = "`run` with two jobs against one",
-               .figure = rates[1] / rates[0],
+               .figure = median(two, TRIES) / median(one, TRIES),
                .unit = "×",
                .bound = AT_LEAST,
                .limit = 1.7};
-    g_snprintf(row.baseline, sizeof row.baseline, "one job: %.0f steps/s", rates[0]);
-    g_snprintf(row.ours, sizeof row.ours, "%.0f steps/s", rates[1]);
+    g_snprintf(row.baseline, sizeof row.baseline, "one job: %.0f steps/s", median(one, TRIES));
+    g_snprintf(row.ours, sizeof row.ours, "%.0f steps/s", median(two, TRIES));
     print_row(&row);
 }
 

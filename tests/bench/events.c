@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-enum { ROUNDS = 7, SCALING_ROUNDS = 5, SCALING_CYCLES = 4, FEW_LOCATIONS = 50 };
+enum { ROUNDS = 7, SCALING_ROUNDS = 11, SCALING_CYCLES = 4, FEW_LOCATIONS = 50 };
 
 typedef struct {
     const char *name;
