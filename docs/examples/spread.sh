@@ -15,10 +15,18 @@ shift 3
 mkdir -p corpus target
 returns=$(mktemp -d)
 trap 'rm -rf "$returns"' EXIT
+trap 'exit 130' INT
 
+# sshd signals nothing when a connection ends, so the remote shell watches for losing its parent.
 # shellcheck disable=SC2016,SC2089
 remote='cd "$(mktemp -d)" && trap "rm -rf $PWD" EXIT && tar -x &&
-    { ngxfuzz fuzz corpus'$(printf ' %q' --time "$seconds" "$@")' >&2; [ $? != 2 ]; } &&
+    { ngxfuzz fuzz corpus'$(printf ' %q' --time "$seconds" "$@")' >&2 &
+      while kill -0 $! 2>/dev/null; do
+          read -r _ _ _ parent _ </proc/$$/stat
+          [ "$parent" = "$PPID" ] || kill $!
+          sleep 1
+      done
+      wait $!; [ $? != 2 ]; } &&
     tar -c corpus ngxfuzz-out'
 
 # visit HOST NUMBER: only what has arrived whole gets its final name.
