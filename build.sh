@@ -154,6 +154,7 @@ install_into() (
     }
     copy "$1/share/ngxfuzz" "$root/corpus"
     copy "$1/share/doc/ngxfuzz" "$root/README.md" "$root/LICENSE" "$root/docs"
+    chmod 755 "$1/share/doc/ngxfuzz/docs/examples/"*.sh
     [[ ! -d $build/locales ]] || copy "$1/lib/ngxfuzz" "$build/locales"
 )
 
