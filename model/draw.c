@@ -102,7 +102,12 @@ static void draw_connection(Swarm *swarm, Step *step)
 
 static void draw_phase(Swarm *swarm, Step *step)
 {
-    step->phase = random_between(&swarm->random, PHASE_SILENT, PHASE_COUNT - 1);
+    /* Mostly those in which a module has the request in hand. A proxied route adds `upstream`. */
+    static const guint weights[PHASE_COUNT] = {
+        [PHASE_SILENT] = 1,   [PHASE_HEAD] = 1,     [PHASE_UPLOAD] = 3,
+        [PHASE_UPSTREAM] = 1, [PHASE_DOWNLOAD] = 3, [PHASE_IDLE] = 1};
+
+    step->phase = random_weighted(&swarm->random, weights, PHASE_COUNT);
 }
 
 static void draw_times(Swarm *swarm, Step *step)

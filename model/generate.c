@@ -138,29 +138,41 @@ static void write_event(Writer *writer, StepKind kind)
     put(writer, request);
 }
 
-/* Lands events on a hold that has just been written, and ends it. */
-static void follow_hold(Writer *writer, const Step *hold)
+/* Lands events on the holds that have just been written, and ends them. */
+static void follow_holds(Writer *writer, guint count)
 {
+    const guint first = written(writer) - count;
+    const Step *oldest = sequence_step(writer->sequence, first);
+
     if (chance(writer, 20))
-        put_any(writer, HOLD_TWISTS, hold);
+        put_any(writer, HOLD_TWISTS, oldest);
     for (guint events = 0; events < 3 && chance(writer, events ? 30 : 75); events++)
         put_any(writer, EVENTS, NULL);
     if (chance(writer, 10))
-        put_any(writer, HOLD_TWISTS, hold);
-    put_any(writer, HOLD_ENDS, hold);
+        put_any(writer, HOLD_TWISTS, oldest);
+    for (guint index = first; index < first + count; index++)
+        put_any(writer, HOLD_ENDS, sequence_step(writer->sequence, index));
     if (writer->weights[STEP_REQUEST] > 0 && chance(writer, 40)) {
         g_autoptr(Step) again = step_new(STEP_REQUEST);
-        again->request = request_copy(hold->request);
+        again->request = request_copy(oldest->request);
         put(writer, again);
     }
 }
 
+/* An event costs far more than a hold, so often several share one. Not always: other connections
+ * keep a worker from leaving too early. */
 static void write_hold(Writer *writer, StepKind kind)
 {
-    g_autoptr(Step) hold = draw_step(&writer->swarm, kind);
+    const guint wanted =
+        chance(writer, 50) ? 1 : random_between(&writer->swarm.random, 2, OPEN_HOLD_LIMIT);
+    guint count = 0;
 
-    if (put(writer, hold) && chance(writer, 70))
-        follow_hold(writer, hold);
+    for (guint turn = 0; turn < wanted; turn++) {
+        g_autoptr(Step) hold = draw_step(&writer->swarm, kind);
+        count += put(writer, hold);
+    }
+    if (count > 0 && chance(writer, 85))
+        follow_holds(writer, count);
 }
 
 static void write_traffic(Writer *writer, StepKind kind)
@@ -193,7 +205,7 @@ static void write_fault(Writer *writer, StepKind kind)
     Swarm *swarm = &writer->swarm;
     const Route *drawn = draw_route(swarm);
     const Route *route = drawn->proxied ? drawn : swarm->proxied;
-    const bool held = writer->weights[STEP_HOLD] > 0 && chance(writer, 25);
+    const bool held = writer->weights[STEP_HOLD] > 0 && chance(writer, 45);
     g_autoptr(Step) fault = draw_step(swarm, kind);
     g_autoptr(Step) victim = draw_step_on(swarm, held ? STEP_HOLD : STEP_REQUEST, route);
 
@@ -205,7 +217,7 @@ static void write_fault(Writer *writer, StepKind kind)
     if (!put_pair(writer, fault, victim))
         return;
     if (held)
-        follow_hold(writer, victim);
+        follow_holds(writer, 1);
     else if (chance(writer, 50))
         put(writer, victim);
 }
@@ -291,11 +303,12 @@ static void write_ending(Writer *writer)
 
 static KindSet draw_kinds(Writer *writer)
 {
-    const guint percent = random_between(&writer->swarm.random, 20, 65);
+    const guint percent = random_between(&writer->swarm.random, 30, 75);
     KindSet kinds = chance(writer, 95) ? KIND_BIT(STEP_REQUEST) : 0;
 
     for (guint kind = STEP_REQUEST + 1; kind < PHRASE_COUNT; kind++) {
-        const bool central = KIND_BIT(kind) & (ASKED_FOR | KIND_BIT(STEP_HUP));
+        const bool central =
+            KIND_BIT(kind) & (ASKED_FOR | KIND_BIT(STEP_HUP) | KIND_BIT(STEP_HOLD));
         if (chance(writer, central ? 70 : percent))
             kinds |= KIND_BIT(kind);
     }
