@@ -95,6 +95,7 @@ typedef struct {
     bool cut_by_right; /* worker_shutdown_timeout ran out, or its reuseport socket was closed */
     bool deserted;     /* a worker left in mid-read meanwhile, which drain reports */
     bool unsettled;    /* earlier faults, kills or traffic may have changed what it rightly gets */
+    bool other_binary; /* the binary of --upgrade-to may have served it */
     bool kept_by_old;  /* after its reply, a draining worker still had the connection open */
     bool upload_intact;
     const Reply *usual; /* background: the reply when nothing happens, if that is stable */

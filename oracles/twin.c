@@ -59,10 +59,11 @@ static Verdict judge_in_flight(const Pair *pair)
     if (difference.aspect == DIFFERS_ENDING && !is_limited(seen) && !is_limited(twin))
         return disagreement(pair, &difference, ending_name(seen->reply.ending),
                             exchange_protocol(seen), circumstance);
-    /* A request that a new worker served may rightly find its state new. */
-    const bool comparable = !seen->unsettled && !is_limited(seen) && !is_limited(twin) &&
-                            (seen->phase >= PHASE_HEAD || seen->reply.status >= 500) &&
-                            seen->phase != PHASE_IDLE;
+    /* A request that a new worker served may rightly find its state new. Another binary may word
+     * its reply otherwise, and this twin has had no upgrade. */
+    const bool comparable =
+        !seen->unsettled && !seen->other_binary && !is_limited(seen) && !is_limited(twin) &&
+        (seen->phase >= PHASE_HEAD || seen->reply.status >= 500) && seen->phase != PHASE_IDLE;
     if (comparable && difference.aspect != DIFFERS_NOT)
         return disagreement(pair, &difference,
                             difference.aspect == DIFFERS_BODY ? "body" : "status",

@@ -10,6 +10,9 @@ static void check_one(Driver *driver, const Invariant *invariant, Remembered *re
         !session_perform(driver->session, &driver->state, &driver->state, &asking, driver->index,
                          NULL))
         return;
+    /* In an upgrade either master may answer. */
+    if (driver->state.upgrade != UPGRADE_NONE)
+        remembered->events |= KIND_BIT(STEP_USR2);
     const Observation *seen = driver_seen(driver);
     const Exchange *exchange = seen->exchanges->len ? g_ptr_array_index(seen->exchanges, 0) : NULL;
     /* After a fault an upstream may rightly fail the request, or be marked as down. */
@@ -34,9 +37,6 @@ void invariants_check(Driver *driver, const Step *step)
         return;
     for (guint index = 0; index < invariants->len && !driver->stopped; index++) {
         Remembered *remembered = &driver->remembered[index];
-        /* In an upgrade either master may answer. */
-        if (driver->state.upgrade != UPGRADE_NONE)
-            remembered->events |= KIND_BIT(STEP_USR2);
         /* A counter of these very requests that starts again would otherwise read 1 each time. */
         const Invariant *invariant = g_ptr_array_index(invariants, index);
         for (guint turn = 0;

@@ -49,16 +49,17 @@ void narrate_observation(const Driver *driver)
                          exchange->graceful ? ", in flight across a graceful event" : "");
     }
     if (background)
-        progress_say("    traffic:  %u background requests", background);
+        progress_say("    traffic:  %u background request%s", background,
+                     background == 1 ? "" : "s");
     if (!seen->settled || expected->stopped || (!expected->events && seen->previous->len))
         return;
 
     const MasterState *model = &driver->state.master;
     progress_say(
-        "    expected: %s at generation %u%s, marker %u, with %u workers",
+        "    expected: %s at generation %u%s, marker %u, with %u worker%s",
         driver->state.upgrade == UPGRADE_NONE ? "one master" : "an old master, and a new one",
         model->generation_low, model->generation_high > model->generation_low ? " or later" : "",
-        model->marker, expected->workers);
+        model->marker, expected->workers, expected->workers == 1 ? "" : "s");
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint index = 0; index < seen->processes->len; index++) {
         const Process *process = &g_array_index(seen->processes, Process, index);

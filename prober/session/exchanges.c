@@ -43,6 +43,8 @@ Flight *flight_open(Session *session, const Listener *listener, const Request *r
     exchange->alone = g_hash_table_size(session->held) == 0 && !session->loose_ends &&
                       upstreams_pending(session->upstreams) == 0;
     exchange->graceful = session->unsettled;
+    exchange->other_binary =
+        session->target->options->upgrade_to && session->after->master.lineage > 0;
     exchange->late = session->unsettled || phase == PHASE_SILENT;
     /* Either master's workers may take it, and each master has zones of its own. */
     session->disturbed |=

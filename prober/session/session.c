@@ -14,6 +14,7 @@ typedef struct {
     Performer perform;
     bool overlaps; /* it may run while a `nowait` step is still under way */
     bool upgrades; /* the upgrade oracle looks at it */
+    bool isolated; /* figures from before and after it are compared, so no traffic follows it */
 } Action;
 
 static const Action actions[STEP_KIND_COUNT] = {
@@ -31,7 +32,7 @@ static const Action actions[STEP_KIND_COUNT] = {
     [STEP_COMMIT] = {.perform = perform_commit, .upgrades = true},
     [STEP_ROLLBACK] = {.perform = perform_rollback, .upgrades = true},
     [STEP_REOPEN] = {.perform = perform_reopen},
-    [STEP_CLOCK] = {.perform = perform_clock},
+    [STEP_CLOCK] = {.perform = perform_clock, .isolated = true},
     [STEP_WAIT] = {.perform = perform_wait},
     [STEP_LOCALE] = {.perform = perform_locale},
     [STEP_UPSTREAM] = {.perform = perform_upstream, .overlaps = true},
@@ -189,7 +190,7 @@ bool session_perform(Session *session, const State *before, const State *after, 
     }
 
     session_settle(session);
-    if (after->traffic)
+    if (after->traffic && !action->isolated)
         background_run_once(session);
     session_shield(session);
     drain_observe(session, false);

@@ -22,6 +22,8 @@ static const char *const bugs[] = {
 static const char *const left_out[] = {
     /* These only look like leaks. */
     "warm_up", "cache_100", "cache_1000", "reload_cache_24",
+    /* This is no bug at all. */
+    "slow_to_read",
     /* These look like a long poll and an event stream, so they are inconclusive by design. */
     "reply_never", "reply_endless",
     /* These need coverage feedback. */

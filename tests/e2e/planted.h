@@ -6,6 +6,8 @@
 /* The options for the target that plant() lays out. */
 #define PLANTED_TARGET "-c nginx.conf --module planted.so"
 
+#define FOUR(steps) steps steps steps steps
+
 typedef struct {
     const char *bug;
     const char *oracle; /* that must turn red */

@@ -63,6 +63,44 @@ static void test_planted(gconstpointer options)
         outcome_free(search(scratch, 30, options));
 }
 
+/* A worker takes from its cycle pool for its first HTTP/2 connection. */
+static void test_clock_steps_under_traffic(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_write(scratch, "nginx.conf",
+                  "events {} http { server { listen 8080 http2 reuseport; return 204; } }");
+    scratch_write(scratch, "steps.seq", "traffic on\n" FOUR(FOUR("clock +10\n")));
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq -c nginx.conf --workers 8");
+    check_clean(outcome, "O4");
+}
+
+/* During an upgrade each master has a zone of its own, and either may answer. */
+static void test_counter_between_two_masters(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "none"))
+        return;
+    scratch_write(scratch, "steps.seq",
+                  "request GET /counter times=99\n" FOUR(FOUR("usr2\nreopen\nreopen\nrollback\n")));
+    g_autoptr(Outcome) outcome =
+        ngxfuzz(scratch, "replay steps.seq --target counter.json " PLANTED_TARGET);
+    check_clean(outcome, "expect");
+}
+
+/* The twin that has no upgrade stays on the old binary. */
+static void test_new_binary_words_its_errors_anew(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_copy(scratch, "/usr/sbin/nginx", "newer");
+    scratch_command(scratch, (const char *const[]){"sed", "-i", "s|<center>nginx/|<center>newer/|",
+                                                   "newer", NULL});
+    scratch_write(scratch, "nginx.conf", "events {} http { server { listen 8080; return 404; } }");
+    scratch_write(scratch, "steps.seq", "usr2\ncommit\nhold 1 head GET /\nhup\nfinish 1\n");
+    g_autoptr(Outcome) outcome =
+        ngxfuzz(scratch, "replay steps.seq -c nginx.conf --upgrade-to ./newer");
+    check_clean(outcome, "traffic");
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
@@ -72,6 +110,9 @@ int main(int argc, char **argv)
     g_test_add_data_func("/planted/crashpoints", PLANTED_TARGET " --with crashpoints",
                          test_planted);
     g_test_add_data_func("/planted/failalloc", PLANTED_TARGET " --with failalloc", test_planted);
+    g_test_add_func("/excused/clock-steps-under-traffic", test_clock_steps_under_traffic);
+    g_test_add_func("/excused/counter-between-two-masters", test_counter_between_two_masters);
+    g_test_add_func("/excused/new-binary", test_new_binary_words_its_errors_anew);
 
     g_autoptr(GDir) configs = g_dir_open(HEALTHY, 0, NULL);
     for (const char *name; (name = g_dir_read_name(configs));) {

@@ -4,7 +4,6 @@
 #include <string.h>
 
 /* A leak is suspected once a process has grown twice for one cause, after any warm-up. */
-#define FOUR(steps) steps steps steps steps
 #define RELOADS FOUR("hup\n")
 #define REJECTIONS FOUR("hup broken\n")
 #define UPGRADES FOUR("usr2\ncommit\n")

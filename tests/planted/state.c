@@ -88,3 +88,12 @@ ngx_int_t planted_counter_reset(const PlantedScene *scene)
     scene->conf->shared->requests = 0;
     return NGX_OK;
 }
+
+/* By its own CPU time, which no clock step moves and no load stretches. */
+ngx_int_t planted_slow_to_read(const PlantedScene *scene)
+{
+    const clock_t end = clock() + CLOCKS_PER_SEC / 12;
+    while (clock() < end)
+        ngx_cpu_pause();
+    return NGX_OK;
+}

@@ -36,7 +36,8 @@ static bool write_script(const char *config, const char *steps, bool leak)
 static char *run_script(void)
 {
     g_auto(Ran) before = shell("chmod 755 .; mkdir -p tmp; find . | sort");
-    g_auto(Ran) ran = shell("TMPDIR=$PWD/tmp ROUNDS=1 sh repro.sh 2>&1");
+    g_auto(Ran) ran =
+        shell("TMPDIR=$PWD/tmp ROUNDS=1 NGINX=/usr/sbin/nginx timeout 120 sh repro.sh 2>&1");
     g_auto(Ran) after = shell("find . | sort");
     g_test_message("%s", ran.out);
     g_assert_cmpint(ran.status, ==, 0);

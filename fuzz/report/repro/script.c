@@ -137,11 +137,12 @@ static void append_links(GString *script, const Target *target)
                                prefix_word, folder_word);
 }
 
+/* To nginx itself, NGINX lists the sockets that a new binary inherits. */
 static void append_starter(GString *script, const Target *target)
 {
     g_string_append(
         script, "start() { # CONFIG LOG. Freed memory is poisoned, or its use could go unseen.\n"
-                "    env MALLOC_PERTURB_=165");
+                "    env -u NGINX MALLOC_PERTURB_=165");
     for (GStrv variable = target->options->env; variable && *variable; variable++) {
         g_autofree char *word = escape_shell(*variable);
         g_string_append_printf(script, " %s", word);
