@@ -16,6 +16,8 @@ enum {
     SLEEPING_ATTEMPTS = 2,
     CONFIRM_US = 4 * G_USEC_PER_SEC,
     SHRINK_US = 120 * G_USEC_PER_SEC,
+    /* In a timed search, for a finding that does not fail the run. */
+    KNOWN_SHRINK_US = 3 * G_USEC_PER_SEC,
     LEAK_REPEATS = 3,
 };
 
@@ -146,8 +148,11 @@ static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
     g_autofree bool *failed = g_new(bool, pool_size(campaign->pool));
     /* A quarter of the time is left for confirming. */
     const gint64 now = g_get_monotonic_time();
-    const gint64 deadline =
-        now + (campaign->triage_deadline ? (campaign->triage_deadline - now) * 3 / 4 : SHRINK_US);
+    const gint64 share =
+        campaign->triage_deadline ? (campaign->triage_deadline - now) * 3 / 4 : SHRINK_US;
+    const bool minor = finding->known && campaign->rig->searches && !campaign->summary->strict &&
+                       campaign->triage_deadline;
+    const gint64 deadline = now + (minor ? MIN(share, KNOWN_SHRINK_US) : share);
     if (flaky)
         shrinker_note_flake(shrinker);
     while (!is_out_of_time(campaign) && g_get_monotonic_time() < deadline) {

@@ -76,8 +76,8 @@ static void test_cache_beside_a_leak(gconstpointer bugs)
         return;
     g_autoptr(Outcome) outcome =
         ngxfuzz(scratch, "run --seed 1 --sequences 12 --jobs 1 --without usr2 " PLANTED_TARGET);
-    json_object *finding = check_red(outcome, "heap", NULL);
-    check_mentions(outcome, finding, "planted_heap_reload_small");
+    json_object *finding = check_red(outcome, "maps", NULL);
+    check_mentions(outcome, finding, "planted_map_reload");
     check_shrunk(outcome, finding, 1);
     check(outcome, outcome_new_findings(outcome) == 1, "not one finding");
     check(outcome, !strstr(outcome->out, "showed once"), "the cache was taken for a leak at first");
@@ -207,9 +207,9 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/run/one-location-of-fifty", test_one_leaking_location_of_fifty);
     g_test_add_func("/run/two-bugs", test_one_bug_hides_no_other);
-    g_test_add_data_func("/run/cache-beside-a-leak", "heap_reload_small reload_cache_24",
+    g_test_add_data_func("/run/cache-beside-a-leak", "map_reload reload_cache_24",
                          test_cache_beside_a_leak);
-    g_test_add_data_func("/run/slow-config", "heap_reload_small reload_cache_24 slow_to_read",
+    g_test_add_data_func("/run/slow-config", "map_reload reload_cache_24 slow_to_read",
                          test_cache_beside_a_leak);
     g_test_add_func("/shrink/200-steps", test_shrink_200_steps);
     g_test_add_func("/known", test_known_findings);
