@@ -98,6 +98,23 @@ static void test_known_leak_hides_no_other(void)
     check(outcome, strstr(finding_text(finding, "message"), " 8 bytes"), "not 8 bytes");
 }
 
+/* The run that confirms the leak is too short to tell the cache from one, and must not speak for
+ * it. With --fail-fast that run comes between the two files. */
+static void test_confirming_proves_nothing_else(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    if (!plant(scratch, "map_reload reload_cache_24 slow_to_read"))
+        return;
+    scratch_write(scratch, "steps.seq", "hup times=3\n");
+    scratch_write(scratch, "again.seq", "hup times=3\n");
+    scratch_write(scratch, "known.txt", "maps:*\n");
+    g_autoptr(Outcome) outcome = ngxfuzz(
+        scratch,
+        "replay steps.seq again.seq --jobs 1 --fail-fast --known known.txt " PLANTED_TARGET);
+    check_clean(outcome, "heap");
+    check(outcome, outcome_finding(outcome, "maps", true), "the leak was not found");
+}
+
 /* The long run would take either for a cache that has filled. */
 static void test_leak_that_runs_out(void)
 {
@@ -151,6 +168,7 @@ int main(int argc, char **argv)
     g_test_add_func("/together/two-leaks", test_two_leaks_are_two_findings);
     g_test_add_func("/together/cache-and-leak", test_cache_hides_no_leak);
     g_test_add_func("/together/known-and-new", test_known_leak_hides_no_other);
+    g_test_add_func("/together/confirming", test_confirming_proves_nothing_else);
     g_test_add_func("/together/running-out", test_leak_that_runs_out);
     g_test_add_func("/own-allocator/healthy", test_resident_size_is_flat);
     g_test_add_func("/own-allocator/leaking", test_resident_size_grows);

@@ -67,22 +67,18 @@ static void test_one_leaking_location_of_fifty(void)
     check_mentions(outcome, check_red(outcome, "heap", NULL), "planted_heap_request_small");
 }
 
-/* The runs that shrink the leak are too short to tell the cache from one, and must not speak for
- * it. On a slow config the search's own are short too. */
-static void test_cache_beside_a_leak(gconstpointer bugs)
+static void test_slow_config(void)
 {
     g_autoptr(Scratch) scratch = scratch_new();
-    if (!plant(scratch, bugs))
+    if (!plant(scratch, "heap_reload_small reload_cache_24 slow_to_read"))
         return;
     g_autoptr(Outcome) outcome =
-        ngxfuzz(scratch, "run --seed 1 --sequences 12 --jobs 1 --without usr2 " PLANTED_TARGET);
-    json_object *finding = check_red(outcome, "maps", NULL);
-    check_mentions(outcome, finding, "planted_map_reload");
+        ngxfuzz(scratch, "run --seed 1 --sequences 4 --jobs 1 " PLANTED_TARGET);
+    json_object *finding = check_red(outcome, "heap", NULL);
+    check_mentions(outcome, finding, "planted_heap_reload_small");
     check_shrunk(outcome, finding, 1);
-    check(outcome, outcome_new_findings(outcome) == 1, "not one finding");
-    check(outcome, !strstr(outcome->out, "showed once"), "the cache was taken for a leak at first");
-    check(outcome, !strstr(bugs, "slow") || strstr(outcome->out, "to read this config"),
-          "the config was not seen to be slow");
+    check(outcome, outcome_new_findings(outcome) == 1, "the cache was taken for a leak");
+    check(outcome, strstr(outcome->out, "to read this config"), "it was not seen to be slow");
 }
 
 static void test_one_bug_hides_no_other(void)
@@ -207,10 +203,7 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/run/one-location-of-fifty", test_one_leaking_location_of_fifty);
     g_test_add_func("/run/two-bugs", test_one_bug_hides_no_other);
-    g_test_add_data_func("/run/cache-beside-a-leak", "map_reload reload_cache_24",
-                         test_cache_beside_a_leak);
-    g_test_add_data_func("/run/slow-config", "map_reload reload_cache_24 slow_to_read",
-                         test_cache_beside_a_leak);
+    g_test_add_func("/run/slow-config", test_slow_config);
     g_test_add_func("/shrink/200-steps", test_shrink_200_steps);
     g_test_add_func("/known", test_known_findings);
     g_test_add_func("/corpus/regression-loop", test_regression_loop);
