@@ -19,7 +19,14 @@ enum {
     /* In a timed search, for a finding that does not fail the run. */
     KNOWN_SHRINK_US = 3 * G_USEC_PER_SEC,
     LEAK_REPEATS = 3,
+    STEADY_HITS = 3,
 };
+
+typedef enum {
+    SHRINK_PLAINLY,
+    SHRINK_PATIENTLY, /* a candidate that passes may be tried again */
+    SHRINK_STEADILY,  /* a candidate has to fail several times running */
+} Manner;
 
 Finding *finding_from_failure(const Campaign *campaign, const Sequence *sequence,
                               const Judgement *judgement, guint index)
@@ -89,6 +96,19 @@ static void try_candidates(Campaign *campaign, const Finding *finding, const GPt
         failed[finished.ticket] = judgement_find(finished.judgement, trial.sought) != NULL;
 }
 
+/* Keeps only the candidates that fail every time. */
+static void try_again(Campaign *campaign, const Finding *finding, const GPtrArray *candidates,
+                      bool *failed)
+{
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, NULL);
+    for (guint index = 0; index < candidates->len; index++) {
+        one->pdata[0] = candidates->pdata[index];
+        for (guint hits = 1; failed[index] && hits < STEADY_HITS; hits++)
+            try_candidates(campaign, finding, one, &failed[index]);
+    }
+}
+
 /* A leak's own steps alone, a few times over; else the steps up to the one that failed. */
 static Sequence *first_guess(const Finding *finding)
 {
@@ -142,7 +162,7 @@ static void try_reload_for_stop(Campaign *campaign, Finding *finding)
     finding->failure.at_stop = !try_guess(campaign, finding, guess);
 }
 
-static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
+static void run_shrinker(Campaign *campaign, Finding *finding, Manner manner)
 {
     g_autoptr(Shrinker) shrinker = shrinker_new(finding->shrunk);
     g_autofree bool *failed = g_new(bool, pool_size(campaign->pool));
@@ -153,13 +173,15 @@ static void run_shrinker(Campaign *campaign, Finding *finding, bool flaky)
     const bool minor = finding->known && campaign->rig->searches && !campaign->summary->strict &&
                        campaign->triage_deadline;
     const gint64 deadline = now + (minor ? MIN(share, KNOWN_SHRINK_US) : share);
-    if (flaky)
+    if (manner == SHRINK_PATIENTLY)
         shrinker_note_flake(shrinker);
     while (!is_out_of_time(campaign) && g_get_monotonic_time() < deadline) {
         const GPtrArray *candidates = shrinker_propose(shrinker, free_jobs(campaign));
         if (candidates->len == 0)
             break;
         try_candidates(campaign, finding, candidates, failed);
+        if (manner == SHRINK_STEADILY)
+            try_again(campaign, finding, candidates, failed);
         shrinker_report(shrinker, failed);
     }
     adopt(finding, shrinker_best(shrinker));
@@ -193,7 +215,7 @@ void triage_shrink(Campaign *campaign, Finding *finding)
     g_autoptr(Sequence) guess = first_guess(finding);
     if (sequence_compare(guess, finding->shrunk) < 0)
         try_guess(campaign, finding, guess);
-    run_shrinker(campaign, finding, false);
+    run_shrinker(campaign, finding, SHRINK_PLAINLY);
 }
 
 static void keep_evidence(Finding *finding, const Failure *failure, const Judgement *judgement)
@@ -234,6 +256,8 @@ static guint attempt(Campaign *campaign, Finding *finding, guint most, bool keep
     }
 }
 
+static const char only_without_sleep[] = "it does not show with nginx's real reload sleep";
+
 /* Returns why the failure is no finding, or NULL. A crash is one however rarely it shows. */
 static const char *confirm(Campaign *campaign, Finding *finding)
 {
@@ -252,8 +276,14 @@ static const char *confirm(Campaign *campaign, Finding *finding)
         return "it shows too rarely to tell from chance";
     if (sleeping && attempt(campaign, finding, sleeping, true, once) == 0 && !crash &&
         attempt(campaign, finding, ATTEMPTS, true, true) == 0 && !is_out_of_time(campaign))
-        return "it does not show with nginx's real reload sleep";
+        return only_without_sleep;
     return NULL;
+}
+
+static void forget_attempts(Finding *finding)
+{
+    finding->reproduced = finding->attempts = 0;
+    g_clear_pointer(&finding->log, g_free);
 }
 
 /* A reply that varies by chance, as with split_clients, now and then passes for a difference from
@@ -264,9 +294,23 @@ static bool was_chance(Campaign *campaign, Finding *finding)
         return false;
     const bool shown = attempt(campaign, finding, FEW_ATTEMPTS, false, true) > 0;
     const bool tried = finding->attempts > 0;
-    finding->reproduced = finding->attempts = 0;
-    g_clear_pointer(&finding->log, g_free);
+    forget_attempts(finding);
     return tried && !shown;
+}
+
+/* One lucky run can cost a sequence the steps that made it fail reliably, such as the kill of the
+ * other worker. That is no reason to doubt the failure, if the original still shows it. */
+static const char *shrink_anew(Campaign *campaign, Finding *finding, const char *doubt)
+{
+    if (is_out_of_time(campaign) || sequence_compare(finding->shrunk, finding->original) == 0)
+        return doubt;
+    adopt(finding, finding->original);
+    forget_attempts(finding);
+    if (attempt(campaign, finding, FEW_ATTEMPTS, false, false) < STEADY_HITS)
+        return doubt;
+    run_shrinker(campaign, finding, SHRINK_STEADILY);
+    forget_attempts(finding);
+    return confirm(campaign, finding);
 }
 
 static const char *shrink_and_confirm(Campaign *campaign, Finding *finding)
@@ -276,16 +320,17 @@ static const char *shrink_and_confirm(Campaign *campaign, Finding *finding)
     if (campaign->shrinks)
         triage_shrink(campaign, finding);
     const char *doubt = confirm(campaign, finding);
+    if (doubt && doubt != only_without_sleep)
+        return shrink_anew(campaign, finding, doubt);
     if (doubt || !campaign->shrinks || finding->reproduced == finding->attempts ||
         sequence_length(finding->shrunk) <= 2 || is_out_of_time(campaign))
         return doubt;
 
     g_autoptr(Sequence) before = sequence_copy(finding->shrunk);
-    run_shrinker(campaign, finding, true);
+    run_shrinker(campaign, finding, SHRINK_PATIENTLY);
     if (sequence_compare(finding->shrunk, before) == 0)
         return NULL;
-    finding->reproduced = finding->attempts = 0;
-    g_clear_pointer(&finding->log, g_free);
+    forget_attempts(finding);
     confirm(campaign, finding);
     return NULL;
 }

@@ -181,6 +181,19 @@ static bool is_old_news(const Hearing *hearing, const Outcome *twin)
     return hearing->trial->kind == TRIAL_SEARCH;
 }
 
+/* Which worker a kill hits is chance, so a real bug makes the sequence's own runs differ too. That
+ * ends this dispute, but must not excuse the route in those to come. */
+static void learn_from_rerun(Hearing *hearing, KindSet omitted)
+{
+    GHashTable *lasting = hearing->learnt;
+    g_autoptr(GHashTable) passing = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (omitted == KIND_BIT(STEP_KILL))
+        hearing->learnt = passing;
+    learn_chance(hearing, hearing->runner->outcomes[RUN_MAIN],
+                 run_twin(hearing, RUN_SPARE, 0, false));
+    hearing->learnt = lasting;
+}
+
 static void hear(Hearing *hearing, KindSet omitted)
 {
     const Outcome *twin = run_twin(hearing, RUN_TWIN, omitted, false);
@@ -194,9 +207,10 @@ static void hear(Hearing *hearing, KindSet omitted)
     if (!proved)
         learn_perturbation(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, true));
     for (guint turn = 0; !proved && turn < RERUNS && narrow(hearing, twin, false); turn++) {
-        const bool of_twin = turn % 2;
-        learn_chance(hearing, of_twin ? twin : hearing->runner->outcomes[RUN_MAIN],
-                     run_twin(hearing, RUN_SPARE, of_twin ? omitted : 0, false));
+        if (turn % 2)
+            learn_chance(hearing, twin, run_twin(hearing, RUN_SPARE, omitted, false));
+        else
+            learn_from_rerun(hearing, omitted);
     }
     narrow(hearing, twin, true);
 }
