@@ -136,9 +136,8 @@ static const Outcome *run_twin(const Hearing *hearing, RunPlace place, KindSet o
     return runner_run(hearing->runner, place, &assignment);
 }
 
-/* A new worker may rightly find its state new, and a long poll then has nothing to be told. Such
- * a request waits on a fresh server too. */
-static bool waits_when_fresh(const Hearing *hearing, const Record *record, KindSet omitted)
+/* What the record's step gets by itself on a fresh server, or NULL. It lasts until the next run. */
+static const Reply *reply_when_fresh(const Hearing *hearing, const Record *record, KindSet omitted)
 {
     Assignment assignment = *hearing->assignment;
     assignment.omitted = omitted;
@@ -147,23 +146,34 @@ static bool waits_when_fresh(const Hearing *hearing, const Record *record, KindS
     for (guint index = 0; index < fresh->record_count; index++) {
         const Exchange *exchange = &fresh->records[index].exchange;
         if (exchange->request == assignment.only->request)
-            return exchange->reply.ending == ENDING_OPEN;
+            return &exchange->reply;
     }
-    return false;
+    return NULL;
 }
 
-static void excuse_long_polls(Hearing *hearing, KindSet omitted)
+/* After an earlier reload a worker may rightly find its state new: a long poll has nothing to be
+ * told, and a cache is cold. A fresh server then gives the same. */
+static void excuse_new_state(Hearing *hearing, KindSet omitted)
 {
-    const Request *polling = NULL;
+    const Request *asked = NULL;
+    const Reply *fresh = NULL;
     for (guint index = 0; index < hearing->disputes->len; index++) {
         Dispute *dispute = &g_array_index(hearing->disputes, Dispute, index);
         const Exchange *exchange = &dispute->record->exchange;
-        if (exchange->reply.ending != ENDING_OPEN || (exchange->graceful && !exchange->late))
+        const Reply *reply = &exchange->reply;
+        const bool polls = reply->ending == ENDING_OPEN && (!exchange->graceful || exchange->late);
+        const bool answered = reply->ending == ENDING_COMPLETE && reply->status < 500 &&
+                              (exchange->upload_intact || exchange->upstream.requests == 0);
+        if (!polls && !answered)
             continue;
-        if (exchange->request == polling || waits_when_fresh(hearing, dispute->record, omitted)) {
-            polling = exchange->request;
+        if (exchange->request != asked)
+            fresh = reply_when_fresh(hearing, dispute->record, omitted);
+        asked = exchange->request;
+        const Volatility *volatility = &dispute->volatility;
+        if (fresh &&
+            (polls ? fresh->ending == ENDING_OPEN
+                   : reply_difference(reply, fresh, volatility, false).aspect == DIFFERS_NOT))
             dispute->volatility.outcome = true;
-        }
     }
 }
 
@@ -200,7 +210,7 @@ static void hear(Hearing *hearing, KindSet omitted)
     if (!narrow(hearing, twin, false))
         return;
     if (hearing->rule->oracle == ORACLE_TRAFFIC)
-        excuse_long_polls(hearing, omitted);
+        excuse_new_state(hearing, omitted);
     if (!narrow(hearing, twin, false))
         return;
     const bool proved = is_old_news(hearing, twin);

@@ -1,6 +1,7 @@
 /* Healthy servers give no finding. `-m slow` runs the long form. */
 #include "tests/e2e/planted.h"
 
+#define MODULES "/usr/lib/nginx/modules/"
 #define HEALTHY SOURCE_ROOT "/tests/configs/healthy"
 
 static const char *const kinds[] = {"request", "hup",      "kill",  "usr2", "winch",
@@ -101,6 +102,24 @@ static void test_new_binary_words_its_errors_anew(void)
     check_clean(outcome, "traffic");
 }
 
+/* The upload is its worker's first request, and in the twin it is not. */
+static void test_new_worker_has_new_state(void)
+{
+    if (!needs_file(MODULES "ngx_http_lua_module.so", "libnginx-mod-http-lua"))
+        return;
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_write(scratch, "nginx.conf",
+                  "load_module " MODULES "ndk_http_module.so;\n"
+                  "load_module " MODULES "ngx_http_lua_module.so;\n"
+                  "events {} http { server { listen 8080; location / { content_by_lua_block {\n"
+                  "ngx.req.read_body(); ngx.say(package.loaded.warm and 'warm' or 'cold')\n"
+                  "package.loaded.warm = true } } } }\n");
+    scratch_write(scratch, "steps.seq",
+                  "request GET /\nhup\nhold 1 upload POST / body=4096\nhup\nfinish 1\n");
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq -c nginx.conf");
+    check_clean(outcome, "traffic");
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
@@ -112,6 +131,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/planted/failalloc", PLANTED_TARGET " --with failalloc", test_planted);
     g_test_add_func("/excused/clock-steps-under-traffic", test_clock_steps_under_traffic);
     g_test_add_func("/excused/counter-between-two-masters", test_counter_between_two_masters);
+    g_test_add_func("/excused/new-state", test_new_worker_has_new_state);
     g_test_add_func("/excused/new-binary", test_new_binary_words_its_errors_anew);
 
     g_autoptr(GDir) configs = g_dir_open(HEALTHY, 0, NULL);
