@@ -33,6 +33,12 @@ void sequence_append(Sequence *sequence, const Step *step)
     g_ptr_array_add(sequence->steps, step_ref(step));
 }
 
+void sequence_extend(Sequence *sequence, const Sequence *more)
+{
+    for (guint index = 0; index < sequence_length(more); index++)
+        sequence_append(sequence, sequence_step(more, index));
+}
+
 void sequence_insert(Sequence *sequence, guint index, const Step *step)
 {
     g_ptr_array_insert(sequence->steps, (gint)index, step_ref(step));

@@ -22,6 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sequence, sequence_free)
 
 /* A sequence takes a reference of its own to each step. */
 void sequence_append(Sequence *sequence, const Step *step);
+void sequence_extend(Sequence *sequence, const Sequence *more);
 void sequence_insert(Sequence *sequence, guint index, const Step *step);
 void sequence_replace(Sequence *sequence, guint index, const Step *step);
 void sequence_remove(Sequence *sequence, guint index, guint count);

@@ -60,8 +60,7 @@ static void add_to_bundles(GArray *bundles, Bundle part)
         Bundle *bundle = &g_array_index(bundles, Bundle, index);
         if (!can_join(bundle, &part))
             continue;
-        for (guint step = 0; step < sequence_length(part.sequence); step++)
-            sequence_append(bundle->sequence, sequence_step(part.sequence, step));
+        sequence_extend(bundle->sequence, part.sequence);
         bundle->parts++;
         bundle->readings += part.readings;
         bundle->exchanges += part.exchanges;

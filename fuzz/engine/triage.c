@@ -96,16 +96,22 @@ static void try_candidates(Campaign *campaign, const Finding *finding, const GPt
         failed[finished.ticket] = judgement_find(finished.judgement, trial.sought) != NULL;
 }
 
+static bool fails_alike(Campaign *campaign, const Finding *finding, Sequence *candidate)
+{
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+    g_ptr_array_add(candidates, candidate);
+    bool failed = false;
+    try_candidates(campaign, finding, candidates, &failed);
+    return failed;
+}
+
 /* Keeps only the candidates that fail every time. */
 static void try_again(Campaign *campaign, const Finding *finding, const GPtrArray *candidates,
                       bool *failed)
 {
-    g_autoptr(GPtrArray) one = g_ptr_array_new();
-    g_ptr_array_add(one, NULL);
     for (guint index = 0; index < candidates->len; index++) {
-        one->pdata[0] = candidates->pdata[index];
         for (guint hits = 1; failed[index] && hits < STEADY_HITS; hits++)
-            try_candidates(campaign, finding, one, &failed[index]);
+            failed[index] = fails_alike(campaign, finding, g_ptr_array_index(candidates, index));
     }
 }
 
@@ -143,10 +149,7 @@ static void adopt(Finding *finding, const Sequence *simpler)
 
 static bool try_guess(Campaign *campaign, Finding *finding, Sequence *guess)
 {
-    g_autoptr(GPtrArray) guesses = g_ptr_array_new();
-    g_ptr_array_add(guesses, guess);
-    bool failed = false;
-    try_candidates(campaign, finding, guesses, &failed);
+    const bool failed = fails_alike(campaign, finding, guess);
     if (failed)
         adopt(finding, guess);
     return failed;

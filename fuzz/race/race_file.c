@@ -147,16 +147,10 @@ void race_free(Race *race)
     g_free(race);
 }
 
-static void append_all(Sequence *sequence, const Sequence *steps)
-{
-    for (guint index = 0; index < sequence_length(steps); index++)
-        sequence_append(sequence, sequence_step(steps, index));
-}
-
 Sequence *race_sequence(const Race *race, guint signal, const char *at)
 {
     Sequence *sequence = sequence_copy(race->setup);
-    append_all(sequence, race->racers);
+    sequence_extend(sequence, race->racers);
     if (at) {
         g_autoptr(Step) armed = step_copy(sequence_step(race->racers, signal));
         armed->at = g_strdup(at);
@@ -164,6 +158,6 @@ Sequence *race_sequence(const Race *race, guint signal, const char *at)
         sequence_remove(sequence, sequence_length(race->setup) + signal, 1);
         sequence_insert(sequence, sequence_length(race->setup), armed);
     }
-    append_all(sequence, race->after);
+    sequence_extend(sequence, race->after);
     return sequence;
 }

@@ -2,6 +2,7 @@
 #include "model/avoid.h"
 #include "model/draw.h"
 #include "model/shrink.h"
+#include "model/sorting.h"
 #include "model/thrift.h"
 #include "tests/model/fixtures.h"
 
@@ -256,17 +257,12 @@ static guint count_steps(const Sequence *sequence, KindSet kinds)
     return count;
 }
 
-static gint by_text(gconstpointer first, gconstpointer second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static char *sorted_steps(const char *text)
 {
     g_autoptr(GString) steps = g_string_new(text);
     g_string_replace(steps, "ngxfuzz 1\n", "", 0);
     g_auto(GStrv) lines = g_strsplit(steps->str, "\n", -1);
-    qsort(lines, g_strv_length(lines), sizeof *lines, by_text);
+    qsort(lines, g_strv_length(lines), sizeof *lines, compare_strings);
     return g_strjoinv("\n", lines);
 }
 
