@@ -8,9 +8,9 @@
 
 /* Writes repro.sh for the steps on this config (NULL: the embedded one), and says whether there is
  * one. */
-static bool write_script(const char *config, const char *steps, bool leak)
+static bool write_script_with(TargetOptions *options, const char *config, const char *steps,
+                              bool leak)
 {
-    g_autoptr(TargetOptions) options = target_options_new();
     if (config) {
         write_file("nginx.conf", config);
         options->conf = g_canonicalize_filename("nginx.conf", NULL);
@@ -31,6 +31,12 @@ static bool write_script(const char *config, const char *steps, bool leak)
         write_file("repro.sh", script);
     }
     return script != NULL;
+}
+
+static bool write_script(const char *config, const char *steps, bool leak)
+{
+    g_autoptr(TargetOptions) options = target_options_new();
+    return write_script_with(options, config, steps, leak);
 }
 
 /* The script must leave nothing behind, here or in the temporary folder. */
@@ -165,6 +171,43 @@ static void test_choice_of_worker(void)
     g_assert_cmpstr(ran.out, ==, "11212");
 }
 
+/* The script links to the files beside the config, and must write through none of those links. */
+static void test_own_files_stay(void)
+{
+    if (!can_run())
+        return;
+    G_GNUC_UNUSED g_auto(Ran) made =
+        shell("for f in repro.conf upstream.conf 0.conf hosts nginx.bin; do echo mine >$f; done");
+    g_autofree char *config = make_site();
+    g_assert_true(write_script(config, "hup\nrequest GET /app\n", false));
+    g_autofree char *output = run_script();
+    assert_contains(output, "200\n");
+    g_auto(Ran) kept = shell("cat repro.conf upstream.conf 0.conf hosts nginx.bin | uniq");
+    g_assert_cmpstr(kept.out, ==, "mine\n");
+}
+
+/* The new binary is a copy of the old one with another name in its Server header. */
+static void test_restart_takes_new_binary(void)
+{
+    if (!can_run())
+        return;
+    G_GNUC_UNUSED g_auto(Ran) made = shell(
+        "LC_ALL=C sed 's|Server: nginx/|Server: newer/|' /usr/sbin/nginx >next && chmod 755 next");
+    g_autoptr(TargetOptions) options = target_options_new();
+    options->upgrade_to = g_canonicalize_filename("next", NULL);
+    g_assert_true(write_script_with(
+        options,
+        "events {} http { upstream self { server 127.0.0.1:8080; } server { listen 8080;\n"
+        "  location = /name { return 204; }\n"
+        "  location = /ask { proxy_pass http://self/name; }\n"
+        "  location / { auth_request /ask; auth_request_set $name $upstream_http_server;\n"
+        "    try_files /absent @tell; }\n"
+        "  location @tell { if ($name ~ newer) { return 202; } return 201; } } }",
+        "request GET /\nrestart\nrequest GET /\n", false));
+    g_autofree char *output = run_script();
+    assert_contains(output, "201\n202\n");
+}
+
 static void test_steps_that_need_more(void)
 {
     static const char *const steps[] = {"locale C\n", "kill at=ngx_palloc\n", "request GET /php\n"};
@@ -185,6 +228,8 @@ int main(int argc, char **argv)
     add_test("/repro/stand-ins", test_stand_ins);
     add_test("/repro/leak", test_leak);
     add_test("/repro/choice-of-worker", test_choice_of_worker);
+    add_test("/repro/own-files-stay", test_own_files_stay);
+    add_test("/repro/restart-takes-new-binary", test_restart_takes_new_binary);
     add_test("/repro/steps-that-need-more", test_steps_that_need_more);
     return g_test_run();
 }

@@ -141,14 +141,21 @@ static bool write_kill(CommandWriter *writer, const Step *step)
     return true;
 }
 
+/* nginx is always started through the link nginx.bin, so moving it stands for an installation. */
+static void write_binary(CommandWriter *writer, bool upgraded)
+{
+    const char *next = writer->target->options->upgrade_to;
+    if (!next)
+        return;
+    g_autofree char *word = upgraded ? escape_shell(next) : g_strdup("\"$nginx\"");
+    g_string_append_printf(writer->lines, "ln -sf %s nginx.bin\n", word);
+}
+
 static bool write_usr2(CommandWriter *writer, const Step *step)
 {
     if (!write_config(writer, state_reads(&writer->state, step), BROKEN_NONE))
         return false;
-    if (writer->target->options->upgrade_to) {
-        g_autofree char *binary = escape_shell(writer->target->options->upgrade_to);
-        g_string_append_printf(writer->lines, "ln -sf %s nginx.bin\n", binary);
-    }
+    write_binary(writer, true);
     write_signal(writer, step, "USR2", "$(master)",
                  state_rejects(&writer->state, step) ? "new binary process" : STARTED);
     return true;
@@ -193,6 +200,7 @@ static bool write_stop(CommandWriter *writer, const Step *step)
 
 static bool write_restart(CommandWriter *writer, const Step *step)
 {
+    write_binary(writer, true);
     g_string_append_printf(writer->lines, "restart %s %u.conf\n", stop_signals[step->signal],
                            repro_config_number(writer->target, state_reads(&writer->state, step)));
     return true;
@@ -202,6 +210,7 @@ static bool write_configtest(CommandWriter *writer, const Step *step)
 {
     if (!write_config(writer, state_reads(&writer->state, step), BROKEN_NONE))
         return false;
+    write_binary(writer, writer->state.master.lineage > 0);
     g_string_append(writer->lines, "(start \"$conf\" logs/error.log '' -t)\n");
     return true;
 }

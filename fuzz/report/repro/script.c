@@ -128,7 +128,7 @@ static void append_links(GString *script, const Target *target)
     if (!target->embedded)
         g_string_append_printf(script,
                                "# Relative paths still find what they read.\n"
-                               "touch upstream.conf\n"
+                               "touch upstream.conf \"$conf\"\n"
                                "ln -s %s/* . 2>/dev/null\nln -s %s/* config 2>/dev/null\n",
                                prefix_word, folder_word);
 }
@@ -194,12 +194,15 @@ static void append_starter(GString *script, const Target *target, FakedClocks cl
 }
 
 /* As the script's child the master has an exit status. It then ignores SIGUSR2. */
-static void append_boot(GString *code, const Sequence *sequence, bool copies_files)
+static void append_boot(GString *code, const Target *target, const Sequence *sequence,
+                        bool copies_files)
 {
     g_string_append(
         code, "boot() { # CONFIG\n    cat \"$1\" >\"$conf\" && : >logs/error.log || exit 2\n");
     if (copies_files)
         g_string_append(code, "    [ -n \"${again:-}\" ] || copy_files\n");
+    if (target->options->upgrade_to)
+        g_string_append(code, "    [ -n \"${again:-}\" ] || ln -sf \"$nginx\" nginx.bin\n");
     if (sequence_kinds(sequence) & KIND_BIT(STEP_USR2))
         g_string_append(code,
                         "    (start \"$conf\" logs/error.log '') && "
@@ -378,7 +381,7 @@ char *repro_script(const Target *target, const Finding *finding, ScriptTraits *t
     g_autoptr(GString) code = g_string_new(NULL);
     append_starter(code, target, clocks,
                    finding->shrunk->poison ? finding->shrunk->poison : USUAL_POISON);
-    append_boot(code, finding->shrunk, copies_files);
+    append_boot(code, target, finding->shrunk, copies_files);
     g_string_append_printf(code, "\npatience=%d\n",
                            sign.awaits_hang ? PATIENCE_WITH_HANG : PATIENCE);
     if (sign.header) {
