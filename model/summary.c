@@ -95,11 +95,6 @@ ReplayedFile *replayed_file_add(GPtrArray *files, const char *path)
     return file;
 }
 
-ReplayedFile *summary_add_file(Summary *summary, const char *path)
-{
-    return replayed_file_add(summary->files, path);
-}
-
 void summary_drop_dismissed(const Summary *summary, const GPtrArray *files)
 {
     for (guint index = 0; index < files->len; index++) {

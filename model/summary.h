@@ -149,7 +149,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Finding, finding_free)
 /* These add an entry that the array owns, and return it. */
 Reach *reach_add(GPtrArray *reaches, const char *name);
 ReplayedFile *replayed_file_add(GPtrArray *files, const char *path);
-ReplayedFile *summary_add_file(Summary *summary, const char *path);
 /* `remark` may be NULL or empty. The first for each status is kept. */
 void reach_add_status(Reach *reach, guint status, guint64 count, const char *remark);
 /* "200", "none" or "reply". The caller frees it. */

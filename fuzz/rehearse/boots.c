@@ -42,6 +42,11 @@ static bool look_for_trouble(RehearsalBoot *boot)
     return !boot->trouble;
 }
 
+MoveSide boot_side(const RehearsalBoot *boot)
+{
+    return boot->state.master.conf ? SIDE_NEW : SIDE_OLD;
+}
+
 bool boot_step(RehearsalBoot *boot, Step step)
 {
     if (boot->trouble)
@@ -60,7 +65,7 @@ bool boot_step(RehearsalBoot *boot, Step step)
     return look_for_trouble(boot);
 }
 
-bool boot_rest(RehearsalBoot *boot, gint64 milliseconds)
+bool boot_wait(RehearsalBoot *boot, gint64 milliseconds)
 {
     if (!boot->trouble)
         session_rest(boot->session, &boot->state, milliseconds);

@@ -1,6 +1,6 @@
 /* Finds the changes of behaviour. Every request goes to both servers, and again on other boots if
- * any reply differs. Like changes are grouped, and each group's smallest request must then show its
- * change on several more boots, so that nothing is listed which only varies by chance. */
+ * any reply differs. Similar changes are grouped, and each group's smallest request must then show
+ * its change on several more boots, so that nothing is listed which only varies by chance. */
 #include "fuzz/rehearse/parts.h"
 
 #include "oracles/behaviour.h"
@@ -44,11 +44,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AnswerRounds, rounds_clear)
 
 static void ask_each(RehearsalBoot *boot, const GPtrArray *probes)
 {
-    const MoveSide side = boot->state.master.conf ? SIDE_NEW : SIDE_OLD;
+    const MoveSide side = boot_side(boot);
     for (guint i = 0; i < probes->len && !boot->trouble; i++) {
         const Probe *probe = probes->pdata[i];
         g_ptr_array_add(boot->answers, session_inquire(boot->session, &boot->state, probe, side));
-        if (session_server(boot->session)->broken && !boot_rest(boot, 0)) {
+        if (session_server(boot->session)->broken && !boot_wait(boot, 0)) {
             g_autofree char *cause = boot->trouble;
             boot->trouble = g_strdup_printf("at %s, %s", probe->text, cause);
         }
@@ -99,9 +99,8 @@ static GPtrArray *changes_at(const AnswerRounds *rounds, guint index)
 /* A new status in an edited location is that edit's own doing, and is listed by itself. */
 static char *group_key(const AspectChange *change, const Probe *probe)
 {
-    GString *key = g_string_new(NULL);
-    g_autofree char *alike = aspect_change_key(change, probe->request->path);
-    g_string_append(key, alike);
+    g_autofree char *common = aspect_change_key(change, probe->request->path);
+    GString *key = g_string_new(common);
     for (MoveSide side = 0; side < SIDE_COUNT; side++)
         if (probe->at_edit && probe->locations[side] && g_str_equal(change->what, SEEN_STATUS))
             g_string_append_printf(key, "\n%s", probe->locations[side]->pattern);
@@ -127,8 +126,8 @@ static void note_noise(GHashTable *noise, Behaviour *first, const Behaviour *aga
     }
 }
 
-/* Two values between which one config went by itself, as with split_clients, are no change for any
- * request to that location. With so few values, several boots in a row may agree by chance. */
+/* One config may give either of two values, as with split_clients, and several boots may then agree
+ * by chance. So such a pair is no change for any request to that location. */
 static GHashTable *noise_by_location(const GPtrArray *probes, const AnswerRounds *rounds)
 {
     GHashTable *all = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
@@ -184,7 +183,7 @@ static bool is_word_byte(char byte)
 }
 
 /* A long value is shown from a little before where it differs. No word is cut, since part of a
- * secret would not be known for one. */
+ * secret would not be recognised and hidden. */
 static char *excerpt(const char *value, const char *other)
 {
     gsize start = 0;
@@ -239,6 +238,23 @@ static int by_effect(gconstpointer first, gconstpointer second)
            (int)(*(const BehaviourChange *const *)second)->effect;
 }
 
+/* `index` is that of the group's smallest request in the rounds. */
+static void list_if_repeated(const Rehearser *rehearser, const ChangeGroup *group,
+                             const AnswerRounds *rounds, guint index)
+{
+    const GPtrArray *answers = rounds->sides[SIDE_NEW]->pdata[0];
+    g_autoptr(GPtrArray) changes = changes_at(rounds, index);
+    const guint listed = rehearser->result->changes->len;
+    for (guint i = 0; i < changes->len; i++)
+        if (g_str_equal(((const AspectChange *)changes->pdata[i])->what, group->what))
+            list_change(rehearser, group, changes->pdata[i], answers->pdata[index]);
+    if (rehearser->result->changes->len == listed)
+        g_ptr_array_add(rehearser->summary->notes,
+                        g_strdup_printf("%s: the %s differed, but not on every boot",
+                                        ((const Probe *)group->probes->pdata[0])->text,
+                                        group->what));
+}
+
 static bool confirm(const Rehearser *rehearser, const GPtrArray *groups, GError **error)
 {
     /* The groups are in the order of their smallest requests. */
@@ -254,20 +270,8 @@ static bool confirm(const Rehearser *rehearser, const GPtrArray *groups, GError 
     for (guint round = 0; round < CONFIRMING_ROUNDS; round++)
         if (!add_round(rehearser, probes, round, &rounds, error))
             return false;
-    for (guint i = 0; i < groups->len && !rounds.cut_short; i++) {
-        const ChangeGroup *group = groups->pdata[i];
-        const GPtrArray *answers = rounds.sides[SIDE_NEW]->pdata[0];
-        g_autoptr(GPtrArray) changes = changes_at(&rounds, indices[i]);
-        const guint listed = rehearser->result->changes->len;
-        for (guint next = 0; next < changes->len; next++)
-            if (g_str_equal(((const AspectChange *)changes->pdata[next])->what, group->what))
-                list_change(rehearser, group, changes->pdata[next], answers->pdata[indices[i]]);
-        if (rehearser->result->changes->len == listed)
-            g_ptr_array_add(rehearser->summary->notes,
-                            g_strdup_printf("%s: the %s differed, but not on every boot",
-                                            ((const Probe *)group->probes->pdata[0])->text,
-                                            group->what));
-    }
+    for (guint i = 0; i < groups->len && !rounds.cut_short; i++)
+        list_if_repeated(rehearser, groups->pdata[i], &rounds, indices[i]);
     g_ptr_array_sort(rehearser->result->changes, by_effect);
     return true;
 }

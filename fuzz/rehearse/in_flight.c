@@ -41,8 +41,8 @@ static bool is_tunnel(const Behaviour *answer)
     return g_strcmp0(behaviour_get(answer, SEEN_STATUS), "101") == 0;
 }
 
-/* The further into nginx a request gets, the more it tells. */
-static int worth(const Probe *probe, const Behaviour *answer)
+/* The further into nginx a request gets, the more a move can do to it. */
+static int depth_reached(const Probe *probe, const Behaviour *answer)
 {
     if (!is_answered(answer) || is_tunnel(answer) || probe->request->body >= 0)
         return 0;
@@ -72,9 +72,13 @@ static void choose_for_listener(GArray *all, const Rehearser *rehearser, const L
         const Behaviour *answer = rehearser->answers[SIDE_OLD]->pdata[i];
         if (!g_str_equal(probe->listener.name, listener->name))
             continue;
-        tunnel = is_tunnel(answer) ? MIN(tunnel, i) : tunnel;
-        best = worth(probe, answer) > most ? i : best;
-        most = MAX(most, worth(probe, answer));
+        if (is_tunnel(answer))
+            tunnel = MIN(tunnel, i);
+        const int depth = depth_reached(probe, answer);
+        if (depth > most) {
+            best = i;
+            most = depth;
+        }
     }
     if (most == 0)
         return;
@@ -115,7 +119,7 @@ static void hold_all(RehearsalBoot *boot, GArray *all)
     for (guint i = 0; i < all->len; i++) {
         HeldRequest *held = &g_array_index(all, HeldRequest, i);
         const Listener *listener = config_listener(config, held->request);
-        held->is_open = held->phase != PHASE_NONE && (held->kept || !boot->state.master.conf) &&
+        held->is_open = held->phase != PHASE_NONE && (held->kept || boot_side(boot) == SIDE_OLD) &&
                         listener && listener->protocols &&
                         boot_step(boot, (Step){.kind = STEP_HOLD,
                                                .request = held->request,
@@ -139,7 +143,7 @@ static bool has_survived(const Target *target, const Exchange *exchange)
 /* With no `event`, it learns which of them end well when nothing happens. */
 static void finish_all(RehearsalBoot *boot, GArray *all, const char *event)
 {
-    boot_rest(boot, FLIGHT_MS);
+    boot_wait(boot, FLIGHT_MS);
     for (guint i = 0; i < all->len; i++) {
         HeldRequest *held = &g_array_index(all, HeldRequest, i);
         if (!held->is_open || !boot_step(boot, (Step){.kind = STEP_FINISH, .connection = i}))
@@ -174,7 +178,7 @@ static bool speaks_quic(const Listener *listener)
 /* A new connection to each listener that must answer at this moment. */
 static void connect_to_all(RehearsalBoot *boot, const GArray *all, const char *moment, bool over)
 {
-    const MoveSide side = boot->state.master.conf ? SIDE_NEW : SIDE_OLD;
+    const MoveSide side = boot_side(boot);
     const Probe *last = NULL;
     for (guint i = 0; i < all->len && !boot->trouble; i++) {
         const HeldRequest *held = &g_array_index(all, HeldRequest, i);
@@ -273,12 +277,39 @@ static void time_old_workers(RehearsalBoot *boot, const GPtrArray *probes G_GNUC
     hold_all(boot, all);
     move_make(boot);
     for (guint span = 0; span + 1 < G_N_ELEMENTS(spans) && has_old_workers(boot); span++) {
-        boot_rest(boot, span ? (spans[span].seconds - spans[span - 1].seconds) * 1000 : SLACK_MS);
+        boot_wait(boot, span ? (spans[span].seconds - spans[span - 1].seconds) * 1000 : SLACK_MS);
         for (guint i = 0; i < all->len && has_old_workers(boot); i++)
             g_array_index(all, HeldRequest, i).lasts += session_still_holds(boot->session, i);
     }
     for (HoldPhase phase = 0; phase < PHASE_COUNT && !boot->trouble; phase++)
         name_longest(boot, all, phase);
+}
+
+static void note_quic_listeners(const Rehearser *rehearser)
+{
+    const GPtrArray *listeners = move_config(rehearser->target, SIDE_OLD)->listeners;
+    for (guint i = 0; i < listeners->len; i++) {
+        const Listener *listener = listeners->pdata[i];
+        if (speaks_quic(listener))
+            g_ptr_array_add(rehearser->summary->notes,
+                            g_strdup_printf("HTTP/3 on %s is tried before and after the move, but "
+                                            "not during it: nginx loses QUIC packets while old and "
+                                            "new workers overlap",
+                                            listener->name));
+    }
+}
+
+static void note_shutdown_timeout(const Rehearser *rehearser)
+{
+    const gint64 limit = move_config(rehearser->target, SIDE_OLD)->shutdown_timeout_ms;
+    if (limit > 0)
+        rehearsal_say(rehearser->result, LINES_LINGERING,
+                      "worker_shutdown_timeout cuts off whatever is still open after %g s",
+                      (double)limit / 1000);
+    else
+        rehearsal_say(rehearser->result, LINES_LINGERING,
+                      "any client that keeps sending or reading: with no end, as the old config "
+                      "has no worker_shutdown_timeout");
 }
 
 bool in_flight_try(const Rehearser *rehearser, GError **error)
@@ -297,24 +328,7 @@ bool in_flight_try(const Rehearser *rehearser, GError **error)
     if (rehearser->result->in_flight == 0)
         g_ptr_array_add(rehearser->summary->notes,
                         g_strdup("the old config answers no request, so none was in flight"));
-    const GPtrArray *listeners = move_config(rehearser->target, SIDE_OLD)->listeners;
-    for (guint i = 0; i < listeners->len; i++)
-        if (speaks_quic(listeners->pdata[i]))
-            g_ptr_array_add(
-                rehearser->summary->notes,
-                g_strdup_printf(
-                    "HTTP/3 on %s is tried before and after the move, but not "
-                    "during it: nginx loses QUIC packets while old and new workers overlap",
-                    ((const Listener *)listeners->pdata[i])->name));
-    const gint64 limit = move_config(rehearser->target, SIDE_OLD)->shutdown_timeout_ms;
-    if (limit > 0)
-        rehearsal_say(rehearser->result, LINES_LINGERING,
-                      "worker_shutdown_timeout cuts off whatever is still open after %g s",
-                      (double)limit / 1000);
-    else
-        rehearsal_say(
-            rehearser->result, LINES_LINGERING,
-            "any client that keeps sending or reading: with no end, as the old config has "
-            "no worker_shutdown_timeout");
+    note_quic_listeners(rehearser);
+    note_shutdown_timeout(rehearser);
     return true;
 }

@@ -1,5 +1,4 @@
-/* The move on a quiet server: whether nginx takes it, and what it costs in zones and descriptors.
- */
+/* The move with no traffic: whether nginx takes it, and what it costs in zones and descriptors. */
 #include "fuzz/rehearse/parts.h"
 
 #include "model/error.h"
@@ -32,10 +31,10 @@ static bool begin_move(RehearsalBoot *boot)
 {
     const Server *server = session_server(boot->session);
     if (boot->rehearser->upgrades) {
-        const bool calm = boot_step(boot, (Step){.kind = STEP_USR2});
+        boot_step(boot, (Step){.kind = STEP_USR2});
         if (!server_master(server, boot->state.master.lineage))
             note_refusal(boot, "the new binary does not start beside the old one");
-        return calm && !boot->trouble;
+        return !boot->trouble;
     }
     const guint generation = server_master(server, 0)->process.generation;
     if (boot_step(boot, (Step){.kind = STEP_HUP}) &&
@@ -44,15 +43,15 @@ static bool begin_move(RehearsalBoot *boot)
     return !boot->trouble;
 }
 
-static bool end_move(RehearsalBoot *boot)
+/* A reload has no such step. */
+static bool upgrade_step(RehearsalBoot *boot, StepKind kind)
 {
-    return !boot->rehearser->upgrades || (boot_step(boot, (Step){.kind = STEP_WINCH}) &&
-                                          boot_step(boot, (Step){.kind = STEP_COMMIT}));
+    return !boot->rehearser->upgrades || boot_step(boot, (Step){.kind = kind});
 }
 
 bool move_make(RehearsalBoot *boot)
 {
-    return begin_move(boot) && end_move(boot);
+    return begin_move(boot) && upgrade_step(boot, STEP_WINCH) && upgrade_step(boot, STEP_COMMIT);
 }
 
 static void note_descriptors(const RehearsalBoot *boot)
@@ -81,7 +80,7 @@ static void note_stuck_workers(const RehearsalBoot *boot)
         rehearsal_say(boot->result, LINES_LINGERING, "%s", verdict.message);
 }
 
-static void try_quietly(RehearsalBoot *boot, const GPtrArray *probes G_GNUC_UNUSED)
+static void try_without_traffic(RehearsalBoot *boot, const GPtrArray *probes G_GNUC_UNUSED)
 {
     const Observation *seen = session_observation(boot->session);
     g_autoptr(GArray) zones = g_array_copy(seen->zones);
@@ -90,12 +89,9 @@ static void try_quietly(RehearsalBoot *boot, const GPtrArray *probes G_GNUC_UNUS
     note_descriptors(boot);
     bool made = begin_move(boot);
     note_descriptors(boot);
-    if (made && boot->rehearser->upgrades)
-        made = boot_step(boot, (Step){.kind = STEP_WINCH});
+    made = made && upgrade_step(boot, STEP_WINCH);
     note_stuck_workers(boot);
-    if (made && boot->rehearser->upgrades)
-        made = boot_step(boot, (Step){.kind = STEP_COMMIT});
-    if (made)
+    if (made && upgrade_step(boot, STEP_COMMIT))
         zones_compare(boot, zones, seen->zones);
     else
         rehearsal_say(boot->result, LINES_FAILURES, "%s", boot->trouble);
@@ -106,7 +102,7 @@ bool move_try(Rehearser *rehearser, GError **error)
     Rehearsal *result = rehearser->result;
     const guint earlier = result->lines[LINES_FAILURES]->len;
     g_auto(BootOutcome) moved = {0};
-    if (!boot_run(rehearser, &(BootOrder){.work = try_quietly}, &moved, error))
+    if (!boot_run(rehearser, &(BootOrder){.work = try_without_traffic}, &moved, error))
         return false;
     rehearser->goes_through = result->lines[LINES_FAILURES]->len == earlier;
     if (moved.no_start || (moved.trouble && rehearser->goes_through))

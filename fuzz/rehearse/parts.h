@@ -25,7 +25,7 @@ typedef struct {
     Rehearsal *result;  /* its lines and figures join the rehearsal's */
     GPtrArray *answers; /* of Behaviour */
     GPtrArray *names;   /* of char *: those that a report may show */
-    char *trouble;      /* why the server is past asking, or NULL */
+    char *trouble;      /* why the server can take no more steps, or NULL */
 } RehearsalBoot;
 
 typedef struct {
@@ -47,15 +47,17 @@ bool boot_run(const Rehearser *rehearser, const BootOrder *order, BootOutcome *o
               GError **error);
 void boot_outcome_clear(BootOutcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BootOutcome, boot_outcome_clear)
+/* Whose config the newest master runs. */
+MoveSide boot_side(const RehearsalBoot *boot);
 /* These do nothing once there is trouble, and return whether there is none. A reload or an upgrade
  * reads the new config. */
 bool boot_step(RehearsalBoot *boot, Step step);
-bool boot_rest(RehearsalBoot *boot, gint64 milliseconds);
+bool boot_wait(RehearsalBoot *boot, gint64 milliseconds);
 
 /* move.c */
-/* Makes the move from start to end. */
+/* Makes the move, which is the reload or the upgrade, from start to end. */
 bool move_make(RehearsalBoot *boot);
-/* Makes it on a quiet server, and sets `goes_through`. */
+/* Makes it on a server with no traffic, and sets `goes_through`. */
 bool move_try(Rehearser *rehearser, GError **error);
 
 /* zones.c */

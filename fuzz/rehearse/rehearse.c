@@ -33,7 +33,7 @@ static char *describe_move(const Target *target)
                            next->version, same ? "" : " with ", same ? "" : after);
 }
 
-static void describe(const Rehearser *rehearser)
+static void describe_target(const Rehearser *rehearser)
 {
     const Target *target = rehearser->target;
     Summary *summary = rehearser->summary;
@@ -93,7 +93,7 @@ static void count_replies(const Rehearser *rehearser)
     }
 }
 
-/* Short words in lower case are what paths are made of, and tokens are not. */
+/* A short word in lower case is likely to be part of a path, and not a secret. */
 static void allow_plain_words(const char *url)
 {
     enum { LONGEST_WORD = 12 };
@@ -115,6 +115,18 @@ static bool has_public_value(const char *what)
         what, 0, 0);
 }
 
+static void allow_change(const BehaviourChange *change)
+{
+    const char *const values[] = {change->before, change->after};
+    redact_allow(change->what);
+    for (gsize i = 0; i < G_N_ELEMENTS(values); i++) {
+        if (has_public_value(change->what))
+            redact_allow(values[i]);
+        else if (g_str_equal(change->what, SEEN_REDIRECT))
+            allow_plain_words(values[i]);
+    }
+}
+
 static void allow_names(const Rehearser *rehearser)
 {
     const Target *target = rehearser->target;
@@ -132,20 +144,11 @@ static void allow_names(const Rehearser *rehearser)
         redact_allow(request->host);
         allow_plain_words(request->path);
     }
-    for (guint i = 0; i < rehearser->result->changes->len; i++) {
-        const BehaviourChange *change = rehearser->result->changes->pdata[i];
-        const char *const values[] = {change->before, change->after};
-        redact_allow(change->what);
-        for (gsize next = 0; next < G_N_ELEMENTS(values); next++) {
-            if (has_public_value(change->what))
-                redact_allow(values[next]);
-            else if (g_str_equal(change->what, SEEN_REDIRECT))
-                allow_plain_words(values[next]);
-        }
-    }
+    for (guint i = 0; i < rehearser->result->changes->len; i++)
+        allow_change(rehearser->result->changes->pdata[i]);
 }
 
-static void note_lacks(const Rehearser *rehearser)
+static void note_missing_files(const Rehearser *rehearser)
 {
     g_autoptr(GPtrArray) lacks = move_lacks(rehearser->target);
     for (guint i = 0; i < lacks->len; i++) {
@@ -205,13 +208,13 @@ bool rehearse(const TargetOptions *options, bool stand_ins, Summary *summary, GE
         .upgrades = target->machine->next != NULL,
         .changed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
     if (!stand_ins)
-        note_lacks(&rehearser);
+        note_missing_files(&rehearser);
     const bool lacks = summary->rehearsal->lines[LINES_FAILURES]->len > 0;
     const bool ran = target->refusal ? note_rejection(&rehearser, stand_ins, error)
                                      : make_runs(&rehearser, error);
     if (lacks && summary->rehearsal->restart != RESTART_FAILS)
         summary->rehearsal->restart = RESTART_LACKS;
-    describe(&rehearser);
+    describe_target(&rehearser);
     allow_names(&rehearser);
     return ran;
 }

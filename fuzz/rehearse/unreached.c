@@ -96,7 +96,7 @@ static bool is_traced(const Rehearser *rehearser, const Directive *directive)
     return false;
 }
 
-/* Like edits in a row share a line. */
+/* Similar edits in a row share a line. */
 static void add_line(GPtrArray *lines, const char *start, guint number)
 {
     g_autofree char *last = lines->len && g_str_has_prefix(lines->pdata[lines->len - 1], start)

@@ -24,7 +24,7 @@ static void test_status(void)
     summary->race.present = true;
     g_assert_cmpint(summary_status(summary), ==, EXIT_UNJUDGED);
     summary->race.present = false;
-    ReplayedFile *file = summary_add_file(summary, "a.seq");
+    ReplayedFile *file = replayed_file_add(summary->files, "a.seq");
     g_assert_cmpint(summary_status(summary), ==, EXIT_UNJUDGED);
     file->judged = true;
 
@@ -96,14 +96,14 @@ static void test_json(void)
 static Summary *make_replay(void)
 {
     Summary *summary = make_full_summary(NASTY);
-    summary_add_file(summary, "clean.seq")->judged = true;
+    replayed_file_add(summary->files, "clean.seq")->judged = true;
     for (guint i = 0; i < summary->findings->len; i++) {
-        ReplayedFile *file = summary_add_file(summary, NASTY);
+        ReplayedFile *file = replayed_file_add(summary->files, NASTY);
         const Finding *finding = summary->findings->pdata[i];
         file->judged = true;
         g_ptr_array_add(file->signatures, g_strdup(finding->failure.signature));
     }
-    summary_add_file(summary, "stuck.seq")->note = g_strdup(NASTY);
+    replayed_file_add(summary->files, "stuck.seq")->note = g_strdup(NASTY);
     return summary;
 }
 

@@ -196,7 +196,7 @@ ExitStatus command_replay(const Options *options, GError **error)
     g_autoptr(GError) unreadable = NULL;
     for (guint index = 0; index < inputs->len; index++) {
         Input *input = g_ptr_array_index(inputs, index);
-        summary_add_file(summary, input->path);
+        replayed_file_add(summary->files, input->path);
         done[index] = input->error != NULL;
         set_note(&replay, index,
                  input->error ? input->error->message : "the replay ended before it was run");

@@ -1,4 +1,4 @@
-/* Finds the least help with which repro.sh shows a finding. */
+/* Runs repro.sh without poison first, to learn whether the finding needs it. */
 #include "fuzz/report/repro/check.h"
 
 #include "fuzz/report/repro/script.h"
@@ -75,7 +75,7 @@ static PlainResult run_once(ScriptRun *run, bool poisoned)
     return WEXITSTATUS(status) < PLAIN_COUNT ? (PlainResult)WEXITSTATUS(status) : PLAIN_FAILED;
 }
 
-static PlainResult run_with_least_help(ScriptRun *run, const Failure *failure)
+static PlainResult run_until_shown(ScriptRun *run, const Failure *failure)
 {
     const PlainResult plain = run_once(run, false);
     if (plain != PLAIN_NOT_SHOWN &&
@@ -93,7 +93,7 @@ static PlainResult check(const Target *target, const Finding *finding, const Scr
 {
     if (!finding->repro_script)
         return PLAIN_NO_SCRIPT;
-    if (!traits->has_sign)
+    if (!traits->has_symptom)
         return PLAIN_CANNOT_TELL;
     if (sandbox_plan_is_on_host(target->plan))
         return PLAIN_NO_SANDBOX;
@@ -103,7 +103,7 @@ static PlainResult check(const Target *target, const Finding *finding, const Scr
     if (!sandbox)
         return PLAIN_FAILED;
     ScriptRun run = {sandbox, finding->repro_script, .deadline = deadline};
-    const PlainResult result = run_with_least_help(&run, &finding->failure);
+    const PlainResult result = run_until_shown(&run, &finding->failure);
     if (traits->fakes_clock && result == PLAIN_SHOWN)
         return PLAIN_NEEDS_CLOCK;
     return traits->fakes_clock && result == PLAIN_NEEDS_POISON ? PLAIN_NEEDS_BOTH : result;

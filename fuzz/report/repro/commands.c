@@ -3,6 +3,7 @@
 
 #include "fuzz/report/escape.h"
 #include "fuzz/report/repro/changed_files.h"
+#include "fuzz/report/repro/request.h"
 #include "fuzz/report/repro/script.h"
 #include "model/kinds.h"
 #include "model/state.h"
@@ -19,8 +20,7 @@ typedef struct {
     State state; /* before the step */
     GString *lines;
     FakedClocks clocks;
-    GArray
-        *respawned; /* of guint: the numbers of workers that have been replaced, the latest last */
+    GArray *respawned; /* of guint: the workers that have been replaced, the latest last */
 } CommandWriter;
 
 /* Returns false if this step needs more after all. */
@@ -34,13 +34,13 @@ static void write_repeated(CommandWriter *writer, guint times, const char *comma
         g_string_append_printf(writer->lines, "%s\n", command);
 }
 
-/* `sign` is what the log says when the signal has had its effect. */
+/* `effect` matches what the log says when the signal has had its effect. */
 static void write_signal(CommandWriter *writer, const Step *step, const char *name, const char *pid,
-                         const char *sign)
+                         const char *effect)
 {
     g_autofree char *command = step->nowait
                                    ? g_strdup_printf("kill -s %s \"%s\"", name, pid)
-                                   : g_strdup_printf("signal %s \"%s\" '%s'", name, pid, sign);
+                                   : g_strdup_printf("signal %s \"%s\" '%s'", name, pid, effect);
     write_repeated(writer, step->times, command);
 }
 
@@ -73,12 +73,12 @@ static bool write_config(CommandWriter *writer, const char *name, Breakage broke
     return true;
 }
 
-static bool write_cannot(CommandWriter *writer, const char *deed)
+static bool write_cannot(CommandWriter *writer, const char *action)
 {
     g_string_append_printf(writer->lines,
                            "echo 'A script cannot %s. Use ngxfuzz replay.'\n"
                            "echo '" REPRO_CANNOT_TELL "'\nexit 0\n",
-                           deed);
+                           action);
     return true;
 }
 
@@ -226,26 +226,23 @@ static bool write_edit(CommandWriter *writer, const Step *step)
 }
 
 /* These steps are the agent's work. A shell could imitate them only by harming the host. */
-static bool write_excuse(CommandWriter *writer, const Step *step)
+static bool write_needs_agent(CommandWriter *writer, const Step *step)
 {
-    g_autofree char *deed =
+    g_autofree char *action =
         g_strdup_printf("take a %s step without changing the host", step_kind_name(step->kind));
-    return write_cannot(writer, deed);
+    return write_cannot(writer, action);
 }
 
 static bool write_backend(CommandWriter *writer, const Step *step G_GNUC_UNUSED)
 {
-    g_string_append(writer->lines,
-                    "echo 'This script starts no helper, so it cannot take a backend step. Use "
-                    "ngxfuzz replay.'\necho '" REPRO_CANNOT_TELL "'\nexit 0\n");
-    return true;
+    return write_cannot(writer, "take a backend step, since it starts no helper");
 }
 
 static bool write_file(CommandWriter *writer, const Step *step)
 {
     g_autofree char *source = changed_file_source(writer->target, step->file);
     if (!source)
-        return write_excuse(writer, step);
+        return write_needs_agent(writer, step);
     g_autofree char *copy = changed_file_copy(step->file);
     g_string_append_printf(writer->lines, "change_file %s %s\n",
                            argument_of(ARG_CHANGE)->words[step->change], copy);
@@ -258,14 +255,14 @@ static bool write_clock(CommandWriter *writer, const Step *step)
     return writer->clocks == FAKED_WALL;
 }
 
-static bool is_skipped(const Step *wait, FakedClocks clocks)
+static bool moves_clock(const Step *wait, FakedClocks clocks)
 {
     return clocks != FAKED_NONE && wait->milliseconds > SHORT_WAIT_MILLISECONDS;
 }
 
 static bool write_wait(CommandWriter *writer, const Step *step)
 {
-    if (is_skipped(step, writer->clocks)) {
+    if (moves_clock(step, writer->clocks)) {
         g_string_append_printf(writer->lines, "clock %" G_GINT64_FORMAT "\n",
                                (step->milliseconds + 999) / 1000);
         return true;
@@ -280,7 +277,7 @@ gint64 repro_sleep_ms(const Sequence *sequence, FakedClocks clocks)
     gint64 total = 0;
     for (guint i = 0; i < sequence_length(sequence); i++) {
         const Step *step = sequence_step(sequence, i);
-        total += step->kind == STEP_WAIT && !is_skipped(step, clocks) ? step->milliseconds : 0;
+        total += step->kind == STEP_WAIT && !moves_clock(step, clocks) ? step->milliseconds : 0;
     }
     return total;
 }
@@ -312,8 +309,8 @@ char *repro_commands(const Target *target, const Sequence *sequence, FakedClocks
         [STEP_WINCH] = write_winch,       [STEP_COMMIT] = write_commit,
         [STEP_ROLLBACK] = write_rollback, [STEP_REOPEN] = write_reopen,
         [STEP_WAIT] = write_wait,         [STEP_CLOCK] = write_clock,
-        [STEP_EDIT] = write_edit,         [STEP_FAULT] = write_excuse,
-        [STEP_FILE] = write_file,         [STEP_DNS] = write_excuse,
+        [STEP_EDIT] = write_edit,         [STEP_FAULT] = write_needs_agent,
+        [STEP_FILE] = write_file,         [STEP_DNS] = write_needs_agent,
         [STEP_BACKEND] = write_backend,   [STEP_STOP] = write_stop,
         [STEP_RESTART] = write_restart,   [STEP_CONFIGTEST] = write_configtest,
     };

@@ -18,7 +18,3 @@ bool repro_waits_miss_timers(const Sequence *sequence, FakedClocks clocks);
 guint repro_config_number(const Target *target, const char *name);
 /* Returns NULL if a step needs more than kill and curl. The caller frees it. */
 char *repro_commands(const Target *target, const Sequence *sequence, FakedClocks clocks);
-/* The same for one request: a single line, without its newline. */
-char *repro_request(const Target *target, const Config *config, const Request *request);
-/* What a script would have to do for this request, and cannot, to follow "cannot"; or NULL. */
-const char *repro_request_obstacle(const Config *config, const Request *request);

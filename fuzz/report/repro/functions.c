@@ -1,4 +1,4 @@
-/* Their text. Each calls only those above it. */
+/* The text of the shell functions. Each calls only those above it. */
 #include "fuzz/report/repro/functions.h"
 
 #include <string.h>

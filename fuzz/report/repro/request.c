@@ -1,6 +1,7 @@
-/* A request as a call of curl, which sends the bytes that ngxfuzz sends. */
+/* Chooses the flags that keep curl from adding to a request or changing it. */
+#include "fuzz/report/repro/request.h"
+
 #include "fuzz/report/escape.h"
-#include "fuzz/report/repro/commands.h"
 #include "fuzz/report/repro/config_copy.h"
 #include "fuzz/report/repro/stand_ins.h"
 #include "prober/net/http_request.h"

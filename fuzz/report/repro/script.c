@@ -1,13 +1,14 @@
 /* repro.sh: all that surrounds the steps, and keeps them from harming the machine. */
 #include "fuzz/report/repro/script.h"
+
 #include "fuzz/report/escape.h"
 #include "fuzz/report/phrases.h"
 #include "fuzz/report/repro/changed_files.h"
 #include "fuzz/report/repro/commands.h"
 #include "fuzz/report/repro/config_copy.h"
 #include "fuzz/report/repro/functions.h"
-#include "fuzz/report/repro/sign.h"
 #include "fuzz/report/repro/stand_ins.h"
+#include "fuzz/report/repro/symptom.h"
 #include "model/state.h"
 #include "model/twin.h"
 #include "prober/target/plans.h"
@@ -36,7 +37,7 @@ static const char only_isolated[] =
     "    exit 2\nfi\n";
 
 /* Every process of nginx, upgrades included, stays in the first master's process group. */
-static const char workplace[] =
+static const char temporary_folder[] =
     "\numask 022\ndir=$(mktemp -d) && cd \"$dir\" && chmod 755 . && mkdir logs config work || exit "
     "2\n"
     "conf=$dir/config/repro.conf group='' child='' died='' stuck=''\n"
@@ -90,7 +91,7 @@ static void append_opening(GString *script, const Target *target, const Finding 
                            binary);
     g_string_append(script, isolation);
     g_string_append(script, could_reach_others(target) ? only_isolated : without_isolation);
-    g_string_append(script, workplace);
+    g_string_append(script, temporary_folder);
 }
 
 static void append_file(GString *script, guint index, const char *text)
@@ -256,14 +257,14 @@ static void append_rounds(GString *code, const Finding *finding, guint boot, con
         boot, body);
 }
 
-/* A difference may have shown only at the end, where a trial rests and makes its requests again.
- * So may a crash, though its step is then that of the request. */
-static Sequence *steps_to_take(const Finding *finding, const Sign *sign)
+/* After the last step, ngxfuzz lets time pass and makes the requests again. A difference or a crash
+ * may have shown only then, so the script does the same. */
+static Sequence *steps_to_take(const Finding *finding, const Symptom *symptom)
 {
     const guint length = sequence_length(finding->shrunk);
     Sequence *sequence = sequence_copy(finding->shrunk);
     const bool crashed = finding->failure.nature == NATURE_CRASH && sequence_probes(sequence);
-    if (!crashed && (!sign->twin_omits || finding->failure.step < length))
+    if (!crashed && (!symptom->twin_omits || finding->failure.step < length))
         return sequence;
     g_autoptr(Step) rest = step_new(STEP_WAIT);
     rest->milliseconds = REST_MS;
@@ -275,9 +276,8 @@ static Sequence *steps_to_take(const Finding *finding, const Sign *sign)
     return sequence;
 }
 
-/* A twin with no reloads boots on the last config, and takes only the steps since that was loaded.
- */
-static Twin *twin_for(const Sequence *sequence, const Sign *sign)
+/* A twin with no reloads boots on the last config, and takes only the steps that ran on it. */
+static Twin *twin_for(const Sequence *sequence, const Symptom *symptom)
 {
     g_autofree ReadingOutcome *readings = g_new0(ReadingOutcome, sequence_length(sequence));
     guint loaded = 0;
@@ -290,8 +290,8 @@ static Twin *twin_for(const Sequence *sequence, const Sign *sign)
         state_apply(&state, sequence_step(sequence, i));
         loaded = g_strcmp0(before, state.master.conf) != 0 ? i : loaded;
     }
-    const Omission omission = {sign->twin_omits, state.master.conf,
-                               .readings = sign->only_rejected ? readings : NULL};
+    const Omission omission = {symptom->twin_omits, state.master.conf,
+                               .readings = symptom->only_rejected ? readings : NULL};
     g_autoptr(Sequence) steps = sequence_copy(sequence);
     if (omission_has_no_reloads(&omission))
         sequence_remove(steps, 0, loaded);
@@ -301,14 +301,14 @@ static Twin *twin_for(const Sequence *sequence, const Sign *sign)
 /* A twin runs before the steps and one after, so that a reply with the time in it shows as one that
  * varies. For the same reason the second has another date. */
 static bool append_comparison(GString *code, const Target *target, const Sequence *sequence,
-                              const Sign *sign, FakedClocks clocks)
+                              const Symptom *symptom, FakedClocks clocks)
 {
-    g_autoptr(Twin) twin = twin_for(sequence, sign);
+    g_autoptr(Twin) twin = twin_for(sequence, symptom);
     g_autofree char *steps = repro_commands(target, sequence, clocks);
-    g_autofree char *calm = repro_commands(target, twin->sequence, clocks);
-    if (!steps || !calm)
+    g_autofree char *twin_steps = repro_commands(target, twin->sequence, clocks);
+    if (!steps || !twin_steps)
         return false;
-    g_autofree char *body = indented(calm);
+    g_autofree char *body = indented(twin_steps);
     g_string_append_printf(
         code,
         "twin() {\n    echo '--- a twin, without the events:'\n    boot %u.conf\n"
@@ -326,10 +326,10 @@ static bool append_comparison(GString *code, const Target *target, const Sequenc
 }
 
 static bool append_steps(GString *code, const Target *target, const Finding *finding,
-                         const Sequence *sequence, const Sign *sign, FakedClocks clocks)
+                         const Sequence *sequence, const Symptom *symptom, FakedClocks clocks)
 {
-    if (sign->twin_omits)
-        return append_comparison(code, target, sequence, sign, clocks);
+    if (symptom->twin_omits)
+        return append_comparison(code, target, sequence, symptom, clocks);
     g_autofree char *commands = repro_commands(target, sequence, clocks);
     const guint boot = repro_config_number(target, sequence->boot_conf);
     if (commands && is_repeated(finding))
@@ -339,73 +339,97 @@ static bool append_steps(GString *code, const Target *target, const Finding *fin
     return commands != NULL;
 }
 
-static void append_verdict(GString *code, const Sign *sign)
+static void append_verdict(GString *code, const Symptom *symptom)
 {
     g_string_append(code, evidence);
-    if (sign->shown)
+    if (symptom->shown)
         g_string_append_printf(code,
                                "if %s; then\n    echo '" REPRO_SHOWN "'\n"
                                "elif %s; then\n    echo '" REPRO_NOT_SHOWN "'\n"
                                "else\n    echo '" REPRO_CANNOT_TELL "'\nfi\n",
-                               sign->shown, sign->sure);
+                               symptom->shown, symptom->sure);
     else
         g_string_append(code, "echo '" REPRO_CANNOT_TELL "'\n");
 }
 
-char *repro_script(const Target *target, const Finding *finding, ScriptTraits *traits)
+/* Returns false if a config cannot be part of a script. */
+static bool append_files(GString *script, const Target *target, const Sequence *sequence,
+                         const char *steps, GHashTable *copies)
 {
-    /* What such a config names exists only inside the sandbox. */
-    if (target->options->rules.binds || !finding->shrunk)
-        return NULL;
-    g_auto(Sign) sign = sign_of(finding, is_repeated(finding));
-    g_autoptr(Sequence) sequence = steps_to_take(finding, &sign);
-    const FakedClocks clocks = repro_clocks(target, sequence);
-    if (repro_waits_miss_timers(sequence, clocks))
-        sign.sure = "false";
-    g_autoptr(GString) steps = g_string_new(NULL);
-    if (!append_steps(steps, target, finding, sequence, &sign, clocks))
-        return NULL;
-    g_autoptr(GString) script = g_string_new(NULL);
-    append_opening(script, target, finding);
-    g_autoptr(GHashTable) copies = changed_files(target, sequence);
-    const bool copies_files = g_hash_table_size(copies) > 0;
-    if (!append_configs(script, target, steps->str, copies))
-        return NULL;
-    if (copies_files)
+    if (!append_configs(script, target, steps, copies))
+        return false;
+    if (g_hash_table_size(copies) > 0)
         changed_files_append(script, target, sequence);
     g_autofree char *configs = g_strdup(script->str);
-    stand_ins_append_files(script, target, configs, steps->str);
+    stand_ins_append_files(script, target, configs, steps);
     stand_ins_append_hosts(script, target);
+    return true;
+}
 
-    const bool requests = sequence_kinds(finding->shrunk) & KIND_BIT(STEP_REQUEST);
-    g_autoptr(GString) code = g_string_new(NULL);
-    append_starter(code, target, clocks,
-                   finding->shrunk->poison ? finding->shrunk->poison : USUAL_POISON);
-    append_boot(code, target, finding->shrunk, copies_files);
+static bool has_requests(const Sequence *sequence)
+{
+    return sequence_kinds(sequence) & KIND_BIT(STEP_REQUEST);
+}
+
+/* What must be set, linked or running before the first boot. */
+static void append_setup(GString *code, const Target *target, const Sequence *sequence,
+                         const Symptom *symptom, FakedClocks clocks)
+{
     g_string_append_printf(code, "\npatience=%d\n",
-                           sign.awaits_hang ? PATIENCE_WITH_HANG : PATIENCE);
-    if (sign.header) {
-        g_autofree char *word = escape_shell(sign.header);
+                           symptom->awaits_hang ? PATIENCE_WITH_HANG : PATIENCE);
+    if (symptom->header) {
+        g_autofree char *word = escape_shell(symptom->header);
         g_string_append_printf(code, "header=%s\n", word);
     }
     append_links(code, target);
     if (clocks != FAKED_NONE)
         g_string_append(code, "offset=0 && clock 0\n");
-    if (requests)
+    if (has_requests(sequence))
         stand_ins_append_upstreams(code, target);
-    g_string_append_printf(code, "\n%s", steps->str);
-    append_verdict(code, &sign);
+}
 
+static void append_tool_checks(GString *script, const Sequence *sequence, FakedClocks clocks)
+{
     g_string_append_printf(
         script,
         "\nfor tool in setsid pgrep ps awk%s; do\n    command -v $tool >/dev/null "
         "|| { echo \"This script needs $tool.\" >&2; exit 2; }\ndone\n",
-        requests ? " curl" : "");
+        has_requests(sequence) ? " curl" : "");
     if (clocks != FAKED_NONE)
         g_string_append(script, find_faketime);
+}
+
+char *repro_script(const Target *target, const Finding *finding, ScriptTraits *traits)
+{
+    const Sequence *shrunk = finding->shrunk;
+    /* What a config with binds names exists only inside the sandbox. */
+    if (target->options->rules.binds || !shrunk)
+        return NULL;
+    g_auto(Symptom) symptom = symptom_of(finding, is_repeated(finding));
+    g_autoptr(Sequence) sequence = steps_to_take(finding, &symptom);
+    const FakedClocks clocks = repro_clocks(target, sequence);
+    if (repro_waits_miss_timers(sequence, clocks))
+        symptom.sure = "false";
+
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_autoptr(GString) steps = g_string_new(NULL);
+    g_autoptr(GHashTable) copies = changed_files(target, sequence);
+    append_opening(script, target, finding);
+    if (!append_steps(steps, target, finding, sequence, &symptom, clocks) ||
+        !append_files(script, target, sequence, steps->str, copies))
+        return NULL;
+    append_tool_checks(script, sequence, clocks);
+
+    g_autoptr(GString) code = g_string_new(NULL);
+    append_starter(code, target, clocks, shrunk->poison ? shrunk->poison : USUAL_POISON);
+    append_boot(code, target, shrunk, g_hash_table_size(copies) > 0);
+    append_setup(code, target, sequence, &symptom, clocks);
+    g_string_append_printf(code, "\n%s", steps->str);
+    append_verdict(code, &symptom);
     functions_append(script, code->str);
     g_string_append(script, code->str);
-    *traits =
-        (ScriptTraits){sign.shown != NULL, clocks != FAKED_NONE, repro_sleep_ms(sequence, clocks)};
+
+    *traits = (ScriptTraits){symptom.shown != NULL, clocks != FAKED_NONE,
+                             repro_sleep_ms(sequence, clocks)};
     return g_string_free(g_steal_pointer(&script), FALSE);
 }

@@ -13,10 +13,10 @@
 #define REPRO_CANNOT_TELL "--- this script cannot tell whether the failure showed"
 
 typedef struct {
-    bool has_sign; /* it can end with REPRO_SHOWN */
+    bool has_symptom; /* it can end with REPRO_SHOWN */
     bool fakes_clock;
     gint64 sleep_ms; /* that its `wait` steps take in real time */
 } ScriptTraits;
 
-/* NULL if the finding's steps need more than those. The caller frees it. */
+/* NULL if the finding's steps need more than kill and curl. The caller frees it. */
 char *repro_script(const Target *target, const Finding *finding, ScriptTraits *traits);

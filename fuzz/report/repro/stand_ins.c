@@ -19,7 +19,7 @@ static gsize document_size(const MachinePlan *machine, const PrivateFile *file)
     return file->content ? g_bytes_get_size(file->content) : 0;
 }
 
-static char *writer_of(GBytes *content)
+static char *command_writing(GBytes *content)
 {
     gsize size = 0;
     const char *data = g_bytes_get_data(content, &size);
@@ -33,8 +33,8 @@ static char *writer_of(GBytes *content)
 }
 
 /* Returns the command that makes the file, but for its place; or NULL if nothing needs it. */
-static char *maker_of(const MachinePlan *machine, const PrivateFile *file, const char *configs,
-                      const char *steps)
+static char *command_making(const MachinePlan *machine, const PrivateFile *file,
+                            const char *configs, const char *steps)
 {
     g_autofree char *base = g_path_get_basename(file->name);
     if (file->link && *file->link == '/') {
@@ -42,7 +42,7 @@ static char *maker_of(const MachinePlan *machine, const PrivateFile *file, const
         return g_strconcat("ln -s ", original, " ", NULL);
     }
     if (g_str_has_prefix(file->name, SAMPLE_DOCUMENTS) && file->content)
-        return strstr(steps, "/files/") ? writer_of(file->content) : NULL;
+        return strstr(steps, "/files/") ? command_writing(file->content) : NULL;
     if (g_str_has_prefix(file->name, "site/")) {
         const bool wanted =
             strstr(steps, "request ") && (strstr(steps, base) || g_str_has_prefix(base, "index."));
@@ -53,7 +53,7 @@ static char *maker_of(const MachinePlan *machine, const PrivateFile *file, const
     g_autofree char *folder = g_path_get_dirname(file->name);
     const bool named = strstr(configs, file->name) ||
                        (g_str_has_prefix(folder, PRIVATE_SAMPLES) && strstr(configs, folder));
-    return file->content && named ? writer_of(file->content) : NULL;
+    return file->content && named ? command_writing(file->content) : NULL;
 }
 
 void stand_ins_append_files(GString *script, const Target *target, const char *configs,
@@ -66,9 +66,10 @@ void stand_ins_append_files(GString *script, const Target *target, const char *c
                     "mkdir -p " STAND_IN_FOLDER "/site && ln -s ../" STAND_IN_FOLDER " config\n");
     for (guint i = 0; i < target->machine->files->len; i++) {
         const PrivateFile *file = target->machine->files->pdata[i];
-        g_autofree char *maker =
-            file->content || file->link ? maker_of(target->machine, file, configs, steps) : NULL;
-        if (!maker)
+        g_autofree char *command = file->content || file->link
+                                       ? command_making(target->machine, file, configs, steps)
+                                       : NULL;
+        if (!command)
             continue;
         g_autofree char *path = g_build_filename(STAND_IN_FOLDER, file->name, NULL);
         g_autofree char *folder = g_path_get_dirname(path);
@@ -76,7 +77,7 @@ void stand_ins_append_files(GString *script, const Target *target, const char *c
         g_autofree char *folder_word = escape_shell(folder);
         if (strchr(file->name, '/') && !g_str_equal(folder, STAND_IN_FOLDER "/site"))
             g_string_append_printf(script, "mkdir -p %s && ", folder_word);
-        g_string_append_printf(script, "%s%s\n", maker, path_word);
+        g_string_append_printf(script, "%s%s\n", command, path_word);
     }
 }
 
@@ -98,15 +99,10 @@ void stand_ins_append_hosts(GString *script, const Target *target)
                            word);
 }
 
-static bool is_played(const Upstream *upstream)
-{
-    return upstream->plain_http;
-}
-
 static void append_listen(GString *script, const Upstream *upstream)
 {
     g_autofree char *place = config_copy_address(&upstream->address, upstream->name);
-    if (place)
+    if (place && upstream->plain_http)
         g_string_append_printf(script, "        listen %s%s;\n",
                                upstream->address.storage.ss_family == AF_UNIX ? "unix:" : "",
                                place);
@@ -116,13 +112,13 @@ void stand_ins_append_upstreams(GString *script, const Target *target)
 {
     g_autoptr(GString) listens = g_string_new(NULL);
     for (guint i = 0; i < target->upstreams->len; i++)
-        if (is_played(target->upstreams->pdata[i]))
-            append_listen(listens, target->upstreams->pdata[i]);
+        append_listen(listens, target->upstreams->pdata[i]);
     if (listens->len == 0 || !program_has(target->machine->nginx, "rewrite"))
         return;
-    g_string_append(script, "# A second nginx plays the upstreams.\ncat >upstream.conf <<'CONFIG'\n"
-                            "pid logs/upstream.pid;\nerror_log logs/upstream.log;\nevents {}\nhttp "
-                            "{\n    access_log off;\n");
+    g_string_append(script,
+                    "# A second nginx acts as the upstreams.\ncat >upstream.conf <<'CONFIG'\n"
+                    "pid logs/upstream.pid;\nerror_log logs/upstream.log;\nevents {}\nhttp "
+                    "{\n    access_log off;\n");
     /* Left to their defaults, these would be the folders of the installed nginx. */
     for (const char *const *name = temp_paths; *name; name++)
         if (program_has(target->machine->nginx, *name))

@@ -14,5 +14,5 @@ bool stand_ins_need_hosts(const Target *target);
 void stand_ins_append_hosts(GString *script, const Target *target);
 /* Starts a second nginx, which answers for the plain HTTP upstreams. */
 void stand_ins_append_upstreams(GString *script, const Target *target);
-/* Whether the request needs an upstream that this second nginx does not play. */
+/* Whether the request needs an upstream that this second nginx cannot act as. */
 bool stand_ins_lack_upstream(const Target *target, const Config *config, const Request *request);

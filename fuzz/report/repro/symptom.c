@@ -1,5 +1,5 @@
-/* One sign for each nature of failure. */
-#include "fuzz/report/repro/sign.h"
+/* One symptom for each nature of failure. */
+#include "fuzz/report/repro/symptom.h"
 
 #include "oracles/table.h"
 
@@ -19,7 +19,7 @@ enum {
     "has 'process [0-9]+ exited (on signal ([1-8]|[1-9][0-9])|with (fatal )?code [1-9])'"
 #define SANITIZER_SPOKE "has 'ERROR: [A-Za-z]+Sanitizer|:[0-9]+: runtime error: '"
 
-static Sign sign_of_crash(const Finding *finding)
+static Symptom symptom_of_crash(const Finding *finding)
 {
     bool master = false;
     bool child = false;
@@ -31,40 +31,41 @@ static Sign sign_of_crash(const Finding *finding)
     const bool either = master == child;
     /* A master that upgrades has to be a daemon, and nobody learns how a daemon's exit went. */
     const bool upgrades = sequence_kinds(finding->shrunk) & KIND_BIT(STEP_USR2);
-    return (Sign){g_strconcat(master || either ? MASTER_DIED " ||\n    " : "",
-                              child || either ? CHILD_DIED " ||\n    " : "", SANITIZER_SPOKE, NULL),
-                  .sure = master && upgrades ? NEVER : ALWAYS};
+    return (Symptom){g_strconcat(master || either ? MASTER_DIED " ||\n    " : "",
+                                 child || either ? CHILD_DIED " ||\n    " : "", SANITIZER_SPOKE,
+                                 NULL),
+                     .sure = master && upgrades ? NEVER : ALWAYS};
 }
 
-static Sign sign_of_leak(const Failure *failure)
+static Symptom symptom_of_leak(const Failure *failure)
 {
     const Series *series = &failure->series;
     const bool descriptors = g_str_equal(series->unit, "descriptors");
     const bool mapped = failure->oracle == ORACLE_MAPS ||
                         (failure->oracle != ORACLE_SLAB && series->per_event >= VISIBLE_HEAP_BYTES);
     if (!descriptors && !mapped)
-        return (Sign){0};
+        return (Symptom){0};
     const guint64 each = (guint64)(series->per_event / (descriptors ? 1 : 1024));
-    return (Sign){g_strdup_printf("grew %s %" G_GUINT64_FORMAT,
-                                  descriptors ? "descriptors" : "mapped", MAX(each, 1)),
-                  .sure = each > 0 ? ALWAYS : NEVER};
+    return (Symptom){g_strdup_printf("grew %s %" G_GUINT64_FORMAT,
+                                     descriptors ? "descriptors" : "mapped", MAX(each, 1)),
+                     .sure = each > 0 ? ALWAYS : NEVER};
 }
 
-static Sign sign_of_difference(const Finding *finding)
+static Symptom symptom_of_difference(const Finding *finding)
 {
     const Oracle *oracle = oracle_row(finding->failure.oracle);
-    Sign sign = {.sure = "cmp -s work/twin work/twin2"};
+    Symptom symptom = {.sure = "cmp -s work/twin work/twin2"};
     for (guint i = 0; i < TWIN_RULE_LIMIT; i++) {
-        sign.twin_omits |= twin_rule_omits(&oracle->twins[i]);
-        sign.only_rejected |= oracle->twins[i].only_rejected;
+        symptom.twin_omits |= twin_rule_omits(&oracle->twins[i]);
+        symptom.only_rejected |= oracle->twins[i].only_rejected;
     }
     if (g_str_equal(finding->failure.reason, aspect_name(DIFFERS_HEADER)))
-        sign.header = finding->failure.place;
+        symptom.header = finding->failure.place;
     /* The script does not see what its upstreams receive. */
     if (g_str_equal(finding->failure.reason, aspect_name(DIFFERS_UPSTREAM)))
-        sign.sure = NEVER;
-    sign.shown = sign.twin_omits ? g_strdup("differs_from_twins") : NULL;
-    return sign;
+        symptom.sure = NEVER;
+    symptom.shown = symptom.twin_omits ? g_strdup("differs_from_twins") : NULL;
+    return symptom;
 }
 
 /* Matches a line's first words, less what varies: numbers, files, quoted text and the request. */
@@ -101,45 +102,45 @@ static char *logged_again(const Finding *finding)
     return *longest ? g_strdup_printf("has '(emerg|alert|crit).*%s'", longest) : NULL;
 }
 
-static Sign sign_of_wrong(const Finding *finding)
+static Symptom symptom_of_wrong(const Finding *finding)
 {
     const Failure *failure = &finding->failure;
     if (g_regex_match_simple("^got-\\d+\\z", failure->reason, G_REGEX_RAW, 0) &&
         sequence_has_expect(finding->shrunk))
-        return (Sign){g_strdup_printf("grep -qsx %s work/unexpected", failure->reason),
-                      .sure = ALWAYS};
+        return (Symptom){g_strdup_printf("grep -qsx %s work/unexpected", failure->reason),
+                         .sure = ALWAYS};
     char *line = logged_again(finding);
     if (line)
-        return (Sign){line, .sure = ALWAYS};
+        return (Symptom){line, .sure = ALWAYS};
     /* curl forgives much that ngxfuzz does not. Its 7 says only that it could not connect. */
     if (oracle_row(failure->oracle)->exchange &&
         (sequence_kinds(finding->shrunk) & KIND_BIT(STEP_REQUEST)))
-        return (Sign){g_strdup("grep -qsEv '^[0-9]+/[07] ' work/replies"), .sure = NEVER};
-    return (Sign){0};
+        return (Symptom){g_strdup("grep -qsEv '^[0-9]+/[07] ' work/replies"), .sure = NEVER};
+    return (Symptom){0};
 }
 
-Sign sign_of(const Finding *finding, bool repeated)
+Symptom symptom_of(const Finding *finding, bool repeated)
 {
     const Failure *failure = &finding->failure;
     /* A worker that a timer holds does not stop either. */
     if (failure->nature == NATURE_HANG ||
         (failure->oracle == ORACLE_DRAIN && g_str_equal(failure->reason, "timer")))
-        return (Sign){g_strdup("[ -n \"$stuck\" ]"), ALWAYS, .awaits_hang = true};
+        return (Symptom){g_strdup("[ -n \"$stuck\" ]"), ALWAYS, .awaits_hang = true};
     if (failure->oracle == ORACLE_STOP && g_str_equal(failure->reason, "process"))
-        return (Sign){g_strdup("[ -f work/left ]"), .sure = NEVER};
+        return (Symptom){g_strdup("[ -f work/left ]"), .sure = NEVER};
     switch (failure->nature) {
     case NATURE_CRASH:
-        return sign_of_crash(finding);
+        return symptom_of_crash(finding);
     case NATURE_LEAK:
-        return repeated ? sign_of_leak(failure) : (Sign){0};
+        return repeated ? symptom_of_leak(failure) : (Symptom){0};
     case NATURE_DIFFERENCE:
-        return sign_of_difference(finding);
+        return symptom_of_difference(finding);
     default:
-        return sign_of_wrong(finding);
+        return symptom_of_wrong(finding);
     }
 }
 
-void sign_clear(Sign *sign)
+void symptom_clear(Symptom *symptom)
 {
-    g_clear_pointer(&sign->shown, g_free);
+    g_clear_pointer(&symptom->shown, g_free);
 }
