@@ -53,13 +53,16 @@ static Sequence *keep_one_location(const Sequence *sequence, PassPosition *place
                                                                   : NULL;
 }
 
-/* Halves, then quarters, down to single steps. */
+/* Halves, then quarters, down to single steps. The last step is most often the one that fails, so
+ * it goes only by itself. */
 static Sequence *drop_chunk(const Sequence *sequence, PassPosition *place, PassPosition *resume)
 {
     const guint length = sequence_length(sequence);
 
     if (place->size == 0)
-        place->size = (length + 1) / 2;
+        place->size = MAX(length / 2, 1);
+    if (place->size > 1 && place->end == length && length > 1)
+        place->end--;
     const guint count = MIN(place->size, place->end);
     Sequence *candidate = without(sequence, place->end - count, count);
 
