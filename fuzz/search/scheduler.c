@@ -157,8 +157,16 @@ void scheduler_report_end(Scheduler *scheduler, guint ticket, const Sequence *se
     if (!turn || !turn->scripted || turn->continuations == CONTINUATION_LIMIT ||
         step >= sequence_length(sequence))
         return;
+    /* What came before an event may do other harm too, which shows only if nginx lives on. That is
+     * tried once, since it may as well do the same harm at each later event. */
+    const bool keeps_start = turn->continuations == 0 && !sequence_step(sequence, step)->request;
     g_autoptr(Sequence) later = sequence_copy(sequence);
-    sequence_remove(later, 0, step + 1);
+    guint end = step + 1;
+    while (keeps_start && end < sequence_length(sequence) &&
+           sequence_step(sequence, end)->kind == sequence_step(sequence, step)->kind)
+        end++;
+    const guint first = keeps_start ? step : 0;
+    sequence_remove(later, first, end - first);
     g_autoptr(Sequence) rest = sequence_without_skipped(later);
     if (sequence_length(rest) == 0)
         return;

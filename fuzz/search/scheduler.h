@@ -19,5 +19,5 @@ guint scheduler_ticket(const Scheduler *scheduler);
 /* The sequence took so long. Until then, and without this, its likely cost counts, which is the
  * same in every search. */
 void scheduler_report_time(Scheduler *scheduler, guint ticket, double seconds);
-/* A fault ended the sequence at this step. If it was scripted, the rest of it gets a turn. */
+/* A fault ended the sequence at this step. If it was scripted, it gets a turn without that step. */
 void scheduler_report_end(Scheduler *scheduler, guint ticket, const Sequence *sequence, guint step);

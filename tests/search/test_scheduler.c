@@ -120,6 +120,27 @@ static void test_script_goes_on_past_a_fault(void)
     g_assert_cmpstr(next, ==, second);
 }
 
+/* The first script rejects a reload and then kills each worker. */
+static void test_script_runs_again_without_its_event(void)
+{
+    g_autoptr(Surface) surface = site_surface(0);
+    g_autoptr(Scheduler) scheduler = scheduler_new(surface, 1, g_queue_new());
+    g_autoptr(Sequence) first = scheduler_next(scheduler, NULL);
+    guint kill = 0;
+    while (sequence_step(first, kill)->kind != STEP_KILL)
+        kill++;
+    scheduler_report_end(scheduler, scheduler_ticket(scheduler), first, kill);
+    g_autoptr(Sequence) second = scheduler_next(scheduler, NULL);
+    g_assert_cmphex(sequence_kinds(second), ==, KIND_BIT(STEP_REQUEST) | KIND_BIT(STEP_HUP));
+
+    guint reload = 0;
+    while (sequence_step(second, reload)->kind != STEP_HUP)
+        reload++;
+    scheduler_report_end(scheduler, scheduler_ticket(scheduler), second, reload);
+    g_autoptr(Sequence) third = scheduler_next(scheduler, NULL);
+    g_assert_cmpuint(sequence_length(third), ==, sequence_length(second) - reload - 1);
+}
+
 static void test_random_ones_reach_more_states(void)
 {
     enum { SECONDS = 30 };
@@ -187,6 +208,7 @@ int main(int argc, char **argv)
     g_test_add_func("/scheduler/no-kind-waits", test_no_kind_waits_for_the_table);
     g_test_add_func("/scheduler/costly-scripts", test_costly_scripts_get_fewer_turns);
     g_test_add_func("/scheduler/past-a-fault", test_script_goes_on_past_a_fault);
+    g_test_add_func("/scheduler/without-its-event", test_script_runs_again_without_its_event);
     g_test_add_func("/scheduler/new-states", test_random_ones_reach_more_states);
     g_test_add_func("/scheduler/phases", test_phases);
     g_test_add_func("/scheduler/faults", test_faults_take_every_other_turn);
