@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    CANDIDATE_LIMIT = 10,
     /* More than the burst of most rate limits. */
     TRIES = 24,
     /* For all the tries of one route. One that blocks its worker, as PAM does after a wrong
@@ -60,6 +59,7 @@ static bool try_route(Driver *driver, const Route *route, Background *background
     /* Stock nginx loses some at every reload, so they could show nothing new. */
     if (protocols_with(route->protocols, PROTOCOL_QUIC))
         return false;
+    Calibration *calibration = driver->prepared->calibration;
     const Step step = {.kind = STEP_REQUEST, .request = route->request, .times = 1};
     const Server *server = session_server(driver->session);
     const gint64 skipped = server->board->time_offset;
@@ -71,6 +71,8 @@ static bool try_route(Driver *driver, const Route *route, Background *background
             return false;
         const Exchange *exchange = g_ptr_array_index(driver_seen(driver)->exchanges, 0);
         const Reply *reply = &exchange->reply;
+        if (reply->ending == ENDING_OPEN)
+            calibration->long_polls[calibration->long_poll_count++] = route->request;
         if (reply->ending != ENDING_COMPLETE || server->board->time_offset != skipped ||
             g_get_monotonic_time() > deadline)
             return false;
@@ -106,7 +108,7 @@ static void choose_background(Driver *driver)
             return;
         const guint enough = MIN(
             calibration->background_count + (wanted == INTEREST_MODULE ? 2 : 1), BACKGROUND_LIMIT);
-        const guint give_up = tried + CANDIDATE_LIMIT / 3;
+        const guint give_up = tried + TRIED_ROUTE_LIMIT / (INTEREST_MODULE + 1);
         for (guint index = 0; index < routes->len && calibration->background_count < enough &&
                               tried < give_up && !driver->stopped;
              index++) {

@@ -1,56 +1,20 @@
-/* Performs steps and judges them. */
+/* Boots nginx, and takes each step to the model and the prober. */
 #include "fuzz/exec/driver.h"
 
 #include "fuzz/exec/aside.h"
 #include "model/error.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum {
     HANG_MS = 1500,
     IMPATIENT_HANG_MS = 200,
     SANITIZED_SLOWDOWN = 4,
-    /* The last records are for the requests after the final rest. */
-    RESERVED_RECORDS = 64,
 };
 
 const Observation *driver_seen(const Driver *driver)
 {
     return session_observation(driver->session);
-}
-
-static guint other_config(const Driver *driver)
-{
-    const Target *target = driver->prepared->target;
-    const char *const names[] = {driver->state.master.conf, driver->state.old.conf,
-                                 driver->expected.master_before.conf};
-    guint index = 0;
-    for (gsize turn = 0; turn < G_N_ELEMENTS(names) && index == 0; turn++)
-        g_ptr_array_find(target->configs, target_config(target, names[turn]), &index);
-    return index;
-}
-
-void driver_take_verdict(OracleId oracle, const Verdict *verdict, gpointer data)
-{
-    Driver *driver = data;
-    Verdict explained;
-    if (verdict->ruling == RULING_FAIL && filter_chain_is_wrong(driver)) {
-        explained = verdict_of_wrong_filters(*verdict);
-        verdict = &explained;
-    }
-    Verdict located;
-    if (verdict->request) {
-        located = verdict_at_location(driver_location(driver, verdict->request), *verdict);
-        verdict = &located;
-    }
-    Failure *failure = run_result_add(&driver->output->result, oracle, verdict, driver->index);
-    if (failure) {
-        failure->at_stop = driver->ending;
-        failure->config = other_config(driver);
-    }
-    if (driver->run_options->trial.verbose)
-        verbose_verdict(oracle, verdict);
 }
 
 static void stop_on_error(Driver *driver, const GError *error)
@@ -60,219 +24,15 @@ static void stop_on_error(Driver *driver, const GError *error)
     driver->stopped = true;
 }
 
-bool driver_can_record(const Driver *driver)
-{
-    return driver->output->record_count < RECORD_LIMIT - (driver->probing ? 0 : RESERVED_RECORDS);
-}
-
-static void keep_exchange(Driver *driver, const Exchange *exchange)
-{
-    RunOutput *output = driver->output;
-    const guint origin = twin_origin(driver->run_options->twin, exchange->step);
-    if (!driver->recording || exchange->background || origin == NO_ORIGIN)
-        return;
-    if (!driver_can_record(driver)) {
-        output->records_dropped = true;
-        return;
-    }
-    Record *record = &output->records[output->record_count++];
-    record->turn = exchange->phase == PHASE_NONE ? driver->turn : 0;
-    record->quiet = state_is_quiet(&driver->state);
-    record->probe = driver->probing;
-    record->wrong_filters = filter_chain_is_wrong(driver);
-    record->reloaded = driver->renewals > 0;
-    record->restarted = driver->done & KIND_BIT(STEP_RESTART);
-    record->tested = driver->done & KIND_BIT(STEP_CONFIGTEST);
-    record->signals = driver->signals;
-    record->rejected = driver->rejections > 0;
-    const Target *target = driver->prepared->target;
-    record->route = config_route(target, target_config(target, exchange->conf), exchange->request);
-    record->exchange = *exchange;
-    record->exchange.step = origin;
-    record->exchange.whole = (WholeReply){0};
-}
-
-/* The binary of --upgrade-to may have other zones than the first. */
-static const GArray *first_zones(Driver *driver, const Config *config)
-{
-    const Observation *seen = driver_seen(driver);
-    const bool other =
-        driver->prepared->target->options->upgrade_to && driver->state.master.lineage;
-    GHashTable **table = &driver->first_zones[other];
-    if (!*table)
-        *table = g_hash_table_new(NULL, NULL);
-    if (seen->settled && seen->zones_read && !g_hash_table_contains(*table, config))
-        g_hash_table_insert(*table, (gpointer)config, g_array_copy(seen->zones));
-    return g_hash_table_lookup(*table, config);
-}
-
-static void expect_from_state(Driver *driver)
-{
-    const Target *target = driver->prepared->target;
-    const State *state = &driver->state;
-    const Config *config = target_config(target, state->master.conf);
-    driver->expected.stopped = driver->ending || state->stopped;
-    driver->expected.edited |= config->edited;
-    driver->expected.workers = config->workers;
-    driver->expected.zones = first_zones(driver, config);
-    if (state->upgrade != UPGRADE_NONE)
-        driver->expected.old_workers = target_config(target, state->old.conf)->workers;
-}
-
-static void note_reading(Driver *driver, ReadingOutcome outcome)
-{
-    driver->output->readings[MIN(driver->reading, SEQUENCE_STEP_LIMIT)] = outcome;
-    *(outcome == READING_ACCEPTED ? &driver->renewals : &driver->rejections) += 1;
-}
-
-/* Only nginx can say whether it took a reload: its master's generation has then moved on. */
-static void observe_reloads(Driver *driver, const Observation *seen)
-{
-    Expected *expected = &driver->expected;
-    const Process *now = find_master(seen->processes, expected->master_before.lineage);
-    const Process *before = now ? find_process(seen->previous, now->pid) : NULL;
-    const Target *target = driver->prepared->target;
-    const Config *meant = target_config(target, driver->state.master.conf);
-    if (before && now->understood && before->generation == now->generation &&
-        state_refuse_reload(&driver->state, &expected->master_before)) {
-        const Config *kept = target_config(target, expected->master_before.conf);
-        expected->refused = expected->rejected = true;
-        expected->config_differs = meant != kept;
-        expected->ports_contended = configs_contend_for_port(meant, kept);
-        driver->output->refused = meant;
-        driver->renewals--;
-        note_reading(driver, READING_REJECTED);
-    }
-}
-
-/* A reload may take a config that no boot would, as when a module finds the symbols of one that is
- * being unloaded. That is no fault, but there is no server to compare such a one with. */
-static bool stop_if_unbootable(Driver *driver, const Observation *seen)
-{
-    const Config *config = seen->settled ? g_steal_pointer(&driver->unbootable) : NULL;
-    const MasterState *earlier = &driver->expected.master_before;
-    const MasterState *model = &driver->state.master;
-    const Process *now = config ? find_master(seen->processes, model->lineage) : NULL;
-    const Process *before = now ? find_process(seen->previous, now->pid) : NULL;
-    const bool reloaded =
-        before && now->understood && earlier->lineage == model->lineage &&
-        now->generation - before->generation > model->generation_high - earlier->generation_high;
-    /* Or a new binary may, with the sockets that it inherits. */
-    const bool upgraded = config && session_server(driver->session)->new_binary_fails &&
-                          !seen->broken && find_master(seen->processes, driver->state.lineages);
-    if (!reloaded && !upgraded)
-        return false;
-    driver->output->taken = config;
-    return driver->stopped = true;
-}
-
 void driver_note_event(Driver *driver, const Step *step)
 {
     if (kind_has(step->kind, TRAIT_GRACEFUL | TRAIT_HOSTILE))
         driver->expected.events |= KIND_BIT(step->kind);
     driver->signals += kind_has(step->kind, TRAIT_SIGNALS);
     driver->done |= KIND_BIT(step->kind);
-    driver->expected.rejected |= state_rejects(&driver->state, step);
-    if (kind_has(step->kind, TRAIT_READS_CONFIG | TRAIT_UPGRADES)) {
-        driver->reading = driver->index;
-        note_reading(driver,
-                     state_rejects(&driver->state, step) ? READING_REJECTED : READING_ACCEPTED);
-    }
-    if (step->broken == BROKEN_NONE && state_rejects(&driver->state, step))
-        driver->unbootable =
-            target_config(driver->prepared->target, state_reads(&driver->state, step));
+    readings_note_event(driver, step);
     filter_chain_note_event(driver, step);
     invariants_note_step(driver, step);
-}
-
-/* nginx may have removed the file that it could not finish, so its word counts too. */
-static bool lacks_space(const SandboxInside *inside, const GArray *log)
-{
-    for (guint index = 0; log && inside->isolated && index < log->len; index++) {
-        const char *text = g_array_index(log, LogLine, index).text;
-        if (strstr(text, "(" G_STRINGIFY(ENOSPC) ": ") && !strstr(text, "/dev/full"))
-            return true;
-    }
-    return sandbox_is_full(inside);
-}
-
-/* What nginx does once the sandbox refuses its writes is not its fault, and is not judged. */
-static bool stop_if_full(Driver *driver, const SandboxInside *inside, const GArray *log)
-{
-    static const char why[] = "the files that nginx wrote filled the sandbox's share of "
-                              "--max-memory; raise it, or lower --jobs";
-    if (!lacks_space(inside, log))
-        return false;
-    RunResult *result = &driver->output->result;
-    g_strlcpy(result->error, why, sizeof result->error);
-    run_result_unjudged(result, why);
-    driver->stopped = true;
-    return true;
-}
-
-static void take_own_proof(OracleId oracle, const Verdict *verdict, gpointer data)
-{
-    if (verdict->ruling == RULING_FAIL && nature_row(verdict->nature)->own_proof)
-        driver_take_verdict(oracle, verdict, data);
-}
-
-/* Past some limits of the fuzzer's own, what it sees is not what nginx does. */
-static bool stop_at_limits(Driver *driver, const Observation *seen)
-{
-    LimitSet limits = seen->limits;
-    for (guint index = 0; index < seen->exchanges->len; index++)
-        limits |= ((const Exchange *)seen->exchanges->pdata[index])->reply.limits;
-    run_result_reach_limits(&driver->output->result, limits);
-    if (!limits || !(limits & limits_with(LIMIT_STOPS)))
-        return false;
-    oracles_judge(&driver->expected, seen, (VerdictSink){take_own_proof, driver});
-    driver->stopped = true;
-    return true;
-}
-
-void driver_judge(Driver *driver, const Step *step)
-{
-    const Observation *seen = driver_seen(driver);
-    Expected *expected = &driver->expected;
-    expected->errors_are_right |= seen->errors_are_right;
-    driver->output->result.steps[STEP_FAULT] += seen->fault_landed;
-    /* After `fault disk`, the log's word for a full disk means nothing. */
-    if (stop_if_full(driver, session_server(driver->session)->inside,
-                     seen->errors_are_right ? NULL : seen->log))
-        return;
-    if (stop_if_unbootable(driver, seen))
-        return;
-    if (seen->settled && expected->events & KIND_BIT(STEP_HUP))
-        observe_reloads(driver, seen);
-    if (seen->stop.refusal[0] && seen->stop.may_refuse) {
-        driver->stopped = true;
-        return;
-    }
-    if (seen->stop.refusal[0] || (seen->broken && expected->events & KIND_BIT(STEP_USR2)))
-        driver->output->refused =
-            target_config(driver->prepared->target, driver->state.master.conf);
-    expect_from_state(driver);
-    evidence_note(driver, step);
-    if (driver->run_options->trial.verbose)
-        verbose_observation(driver);
-    if (stop_at_limits(driver, seen))
-        return;
-    driver->stopped |= !oracles_judge(expected, seen, (VerdictSink){driver_take_verdict, driver});
-    reach_note_exchanges(driver);
-    for (guint index = 0; index < seen->exchanges->len; index++)
-        keep_exchange(driver, g_ptr_array_index(seen->exchanges, index));
-    if (!seen->settled || driver->stopped)
-        return;
-
-    if (seen->capture)
-        driver->output->capture = *seen->capture;
-    if (driver->leak_watch && !expected->stopped)
-        leak_watch_observe(driver);
-    expected->master_before = driver->state.master;
-    expected->events = 0;
-    expected->rejected = expected->refused = expected->errors_are_right = false;
-    if (step && !session_world_is_changed(driver->session))
-        invariants_check(driver, step);
 }
 
 /* The model's feedback: what kind of step came in what kind of state, after which events. */
@@ -437,6 +197,7 @@ static SessionSettings session_settings(const Driver *driver)
         .lingers = trial->kind != TRIAL_SEARCH && !run_options->suspect,
         .counts_piles = !run_options->twin,
         .background = prepared->background,
+        .long_polls = prepared->calibration->long_polls,
         .sequence = sequence,
         .at_boot = driver->state,
     };
@@ -467,7 +228,7 @@ bool driver_start(Driver *driver, const SandboxInside *inside)
     if (!driver->session) {
         result->boot_refused = error->code == ERROR_INPUT;
         stop_on_error(driver, error);
-        result->boot_refused &= !stop_if_full(driver, inside, NULL);
+        result->boot_refused &= !driver_stop_if_full(driver, inside, NULL);
         return false;
     }
     reach_begin(driver);

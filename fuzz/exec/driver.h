@@ -88,13 +88,24 @@ void driver_note_event(Driver *driver, const Step *step);
 void driver_rest(Driver *driver, gint64 milliseconds);
 /* Has LeakSanitizer look at every process, if nginx has it, and judges. */
 void driver_check_losses(Driver *driver);
+const Observation *driver_seen(const Driver *driver);
+
+/* judging.c */
 /* Judges what the session last observed. `step` is NULL where there was none. */
 void driver_judge(Driver *driver, const Step *step);
 /* Counts a verdict of the step under way. `data` is the driver. */
 void driver_take_verdict(OracleId oracle, const Verdict *verdict, gpointer data);
 /* Whether there is room to keep another exchange for a twin. */
 bool driver_can_record(const Driver *driver);
-const Observation *driver_seen(const Driver *driver);
+/* Ends the run as unjudged if the sandbox has no room for files, and returns whether it did. `log`
+ * may be NULL. */
+bool driver_stop_if_full(Driver *driver, const SandboxInside *inside, const GArray *log);
+
+/* readings.c */
+void readings_note_event(Driver *driver, const Step *step);
+void readings_observe_reloads(Driver *driver, const Observation *seen);
+/* Returns whether it has ended the run. */
+bool readings_stop_if_unbootable(Driver *driver, const Observation *seen);
 
 /* evidence.c */
 /* Adds to the last observation what earlier ones say of it. `step` may be NULL. */

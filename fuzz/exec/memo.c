@@ -5,7 +5,8 @@
 
 #include <stdatomic.h>
 
-enum { SLOTS = 1 << 18, PROBES = 32 };
+/* Keys are odd, so neither an empty slot nor one that was taken back holds one. */
+enum { SLOTS = 1 << 18, PROBES = 32, REMOVED = 2 };
 
 struct Memo {
     _Atomic guint64 keys[SLOTS];
@@ -42,4 +43,16 @@ bool memo_has(const Memo *memo, guint64 key)
             return present == key;
     }
     return false;
+}
+
+void memo_remove(Memo *memo, guint64 key)
+{
+    key |= 1;
+    for (guint64 probe = 0; probe < PROBES; probe++) {
+        guint64 present = key;
+        if (atomic_compare_exchange_strong(&memo->keys[((key >> 1) + probe) % SLOTS], &present,
+                                           REMOVED) ||
+            present == 0)
+            return;
+    }
 }

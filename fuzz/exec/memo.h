@@ -16,3 +16,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memo, memo_free)
 /* A full memo forgets what it is told, which only costs time. */
 void memo_add(Memo *memo, guint64 key);
 bool memo_has(const Memo *memo, guint64 key);
+void memo_remove(Memo *memo, guint64 key);

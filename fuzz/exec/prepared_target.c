@@ -305,3 +305,8 @@ void prepared_target_settle(PreparedTarget *prepared, const char *signature)
 {
     memo_add(prepared->memo, hash_text(0, signature));
 }
+
+void prepared_target_unsettle(PreparedTarget *prepared, const char *signature)
+{
+    memo_remove(prepared->memo, hash_text(0, signature));
+}

@@ -10,7 +10,12 @@
 #include "prober/points/catalog.h"
 #include "prober/session/session.h"
 
-enum { USUAL_LIMIT = FAILURE_LIMIT, BACKGROUND_LIMIT = 4, OFFERED_FILE_LIMIT = 256 };
+enum {
+    USUAL_LIMIT = FAILURE_LIMIT,
+    BACKGROUND_LIMIT = 4,
+    OFFERED_FILE_LIMIT = 256,
+    TRIED_ROUTE_LIMIT = 12
+};
 
 /* What one quiet boot has shown. Plain data in shared memory. */
 typedef struct {
@@ -28,6 +33,8 @@ typedef struct {
     char files[OFFERED_FILE_LIMIT][AGENT_OPENED_PATH];
     guint background_count;
     Background background[BACKGROUND_LIMIT];
+    guint long_poll_count;
+    const Request *long_polls[TRIED_ROUTE_LIMIT + 1]; /* ends with NULL */
     RunResult warm_up;      /* the failures of all runs that only learn about the target */
     _Atomic guint searched; /* trials so far, which take turns at the poisons */
 } Calibration;
@@ -58,6 +65,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PreparedTarget, prepared_target_free)
 /* Whether the failure needs no more proof: it is known, or already found. */
 bool prepared_target_is_settled(const PreparedTarget *prepared, const Failure *failure);
 void prepared_target_settle(PreparedTarget *prepared, const char *signature);
+void prepared_target_unsettle(PreparedTarget *prepared, const char *signature);
 
 /* Hides the configs' text from every output, but for the names of what a report speaks about. */
 void redact_target(const Target *target);

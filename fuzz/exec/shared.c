@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 gpointer shared_new(gsize size)
 {
@@ -17,4 +18,11 @@ void shared_free(gpointer memory, gsize size)
 {
     if (memory)
         munmap(memory, size);
+}
+
+/* Linux refuses this before 5.14, and the pages then come one by one. */
+void shared_prefault(gpointer memory, gsize size)
+{
+    const gsize lead = GPOINTER_TO_SIZE(memory) % (gsize)getpagesize();
+    (void)madvise((char *)memory - lead, lead + size, MADV_POPULATE_WRITE);
 }

@@ -184,12 +184,14 @@ void sandbox_plan_limit_files(SandboxPlan *plan, guint64 bytes)
     plan->file_bytes = bytes;
 }
 
-bool sandbox_is_full(const SandboxInside *inside)
+SandboxSpace sandbox_space(const SandboxInside *inside)
 {
     struct statvfs files;
-    return inside->isolated && statvfs(inside->folder, &files) == 0 &&
-           (files.f_bavail <= files.f_blocks / RESERVE_SHARE ||
-            files.f_favail <= files.f_files / RESERVE_SHARE);
+    if (statvfs(inside->folder, &files) != 0)
+        return (SandboxSpace){false, -1};
+    return (SandboxSpace){inside->isolated && (files.f_bavail <= files.f_blocks / RESERVE_SHARE ||
+                                               files.f_favail <= files.f_files / RESERVE_SHARE),
+                          files.f_files > 0 ? (gint64)files.f_ffree : -1};
 }
 
 bool sandbox_plan_is_on_host(const SandboxPlan *plan)

@@ -68,8 +68,14 @@ typedef struct {
 /* Whether a change to `path` stays inside. False below --allow-write and on the host, but for the
  * private folder. */
 bool sandbox_path_is_private(const SandboxInside *inside, const char *path);
-/* Whether the run's files have all but used up their bound, so that writes may fail. */
-bool sandbox_is_full(const SandboxInside *inside);
+
+/* All that a run writes is on one file system. */
+typedef struct {
+    bool full;          /* its files have all but used up their bound, so that writes may fail */
+    gint64 free_inodes; /* or -1 if it does not count them */
+} SandboxSpace;
+
+SandboxSpace sandbox_space(const SandboxInside *inside);
 
 /* Runs in a forked child that reaps orphans (pid 1, or a subreaper on the host) and cannot change
  * the mounts. It keeps the caller's descriptors and shared mappings. Returns the exit status. */

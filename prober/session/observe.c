@@ -168,7 +168,9 @@ void observation_finish(Session *session)
         server_await_news(server, server->board->news, ZONE_RETRY_US);
         server_settle(server, SCOPE_ALL);
     }
-    piles_observe(session);
+    const SandboxSpace space = sandbox_space(session->inside);
+    session->sandbox_full = space.full;
+    piles_observe(session, space.free_inodes);
     list_processes(server, seen->processes);
     g_array_append_vals(seen->deaths, server->deaths->data, server->deaths->len);
     g_array_set_size(server->deaths, 0);

@@ -64,7 +64,7 @@ struct Session {
     guint index;
 
     GHashTable *held;       /* OpenExchange by connection number */
-    GHashTable *unanswered; /* a set of Request */
+    GHashTable *unanswered; /* a set of hashes of requests */
     OpenExchange *background;
     guint background_turn;
     int exchange_count;
@@ -81,6 +81,7 @@ struct Session {
     bool sockets_probed;   /* in this upgrade, for those that nobody serves */
     Stopping stop;
     Piles *piles;
+    bool sandbox_full;     /* at the last observation */
     GArray *followed_logs; /* or NULL */
     bool leaves_processes; /* a stop has, so waiting for them again is no use */
     guint upstream_errors; /* that nginx had logged before the last kill or stop */
@@ -136,7 +137,7 @@ void fate_excuse_upstream(const Session *session, Exchange *exchange);
 void fate_note_keepalive(Session *session, OpenExchange *ongoing);
 
 /* piles.c */
-void piles_observe(Session *session);
+void piles_observe(Session *session, gint64 free_inodes);
 
 /* quic_fates.c */
 /* Call when an exchange begins and ends, and when a graceful event lands on it. */
@@ -160,9 +161,10 @@ void background_run_once(Session *session);
 /* Pumps the network, and lets nginx's time pass, until the connection is done or parked, or it is
  * clear that it never will be. */
 void await_connection(Session *session, Connection *connection);
-/* The same for a whole request. One that has gone unanswered before, as a long poll does, waits as
- * long again but in fewer hops. */
+/* The same for a whole request. If one to its path has gone unanswered before, as a long poll does,
+ * it waits as long again but in fewer hops. */
 void await_reply(Session *session, Connection *connection, const Request *request);
+void note_unanswered(Session *session, const Request *request);
 /* Lets time pass timer by timer, in at most about `hops` hops, or until `enough` says so. */
 void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
                bool (*enough)(const Session *session));

@@ -10,7 +10,6 @@
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* nginx's temporary folders have up to three levels. */
@@ -72,14 +71,11 @@ static gint64 count_entries(const char *folder, guint levels)
     return count;
 }
 
-/* All that a run writes is on one file system. */
-static gint64 count_files(Piles *piles, const SandboxInside *inside)
+static gint64 count_files(Piles *piles, gint64 free_inodes)
 {
-    struct statfs usage;
-    const bool known = statfs(inside->folder, &usage) == 0 && usage.f_files > 0;
-    if (known && (gint64)usage.f_ffree == piles->free_inodes)
+    if (free_inodes >= 0 && free_inodes == piles->free_inodes)
         return piles->files;
-    piles->free_inodes = known ? (gint64)usage.f_ffree : -1;
+    piles->free_inodes = free_inodes;
     piles->files = 0;
     for (guint index = 0; index < piles->own_folders->len; index++)
         piles->files += count_entries(piles->own_folders->pdata[index], FOLDER_LEVELS);
@@ -100,7 +96,7 @@ static gint64 count_ipc_objects(void)
     return segments.used_ids + semaphores.semusz + queues.msgpool;
 }
 
-void piles_observe(Session *session)
+void piles_observe(Session *session, gint64 free_inodes)
 {
     Member *master = server_master(session->server, session->after->master.lineage);
     if (!master || !session->settings.counts_piles)
@@ -109,7 +105,7 @@ void piles_observe(Session *session)
         session->piles = piles_new(session);
     gint64 *figures = master->process.figures;
     figures[FIGURE_PROCESSES] = count_processes(session->piles, session->server);
-    figures[FIGURE_FILES] = count_files(session->piles, session->inside);
+    figures[FIGURE_FILES] = count_files(session->piles, free_inodes);
     /* On the host they are everyone's. */
     figures[FIGURE_IPC] = session->inside->isolated ? count_ipc_objects() : UNREAD;
 }

@@ -85,6 +85,8 @@ Session *session_start(const Target *target, const SandboxInside *inside,
     session->tracks_owners = !settings->sequence || sequence_kinds(settings->sequence) &
                                                         (KIND_BIT(STEP_KILL) | KIND_BIT(STEP_STOP) |
                                                          KIND_BIT(STEP_RESTART));
+    for (const Request *const *poll = settings->long_polls; poll && *poll; poll++)
+        note_unanswered(session, *poll);
     observation_init(&session->seen);
     if (!boot(session, error))
         return NULL;
@@ -104,6 +106,11 @@ const Observation *session_observation(const Session *session)
 Server *session_server(const Session *session)
 {
     return session->server;
+}
+
+bool session_has_filled_sandbox(const Session *session)
+{
+    return session->sandbox_full;
 }
 
 guint session_upstream_count(const Session *session, guint index)

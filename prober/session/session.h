@@ -19,7 +19,8 @@ typedef struct {
     bool counts_piles;        /* processes, files and System V objects */
     bool lingers;             /* a client stays until nginx is idle, so no stray byte is missed */
     const GArray *background; /* of Background; with none, `traffic` is skipped */
-    const Sequence *sequence; /* for the files that it changes; or NULL */
+    const Request *const *long_polls; /* that an earlier server left unanswered; or NULL */
+    const Sequence *sequence;         /* for the files that it changes; or NULL */
     State at_boot;
 } SessionSettings;
 
@@ -32,6 +33,8 @@ Session *session_start(const Target *target, const SandboxInside *inside,
 /* What the latest call saw. It belongs to the session. */
 const Observation *session_observation(const Session *session);
 Server *session_server(const Session *session);
+/* As of the last observation. */
+bool session_has_filled_sandbox(const Session *session);
 /* Requests that the built-in upstream with this index has received. */
 guint session_upstream_count(const Session *session, guint index);
 /* Where else nginx has connected to. Returns false if there is no room for them all. */

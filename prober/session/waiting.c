@@ -3,6 +3,8 @@
 
 #include "model/hash.h"
 
+#include <string.h>
+
 enum {
     /* Long enough for most replies, so that they need no barrier. */
     FIRST_WAIT_US = 500,
@@ -19,7 +21,9 @@ enum {
     EXCHANGE_LIMIT_US = 120 * G_USEC_PER_SEC,
     WAIT_HOPS = 512,
     FINE_HOPS = 64,
-    HURRIED_FINE_HOPS = 4,
+    QUIET_HOPS = 4,
+    HURRIED_FINE_HOPS = 2,
+    HURRIED_GROWTH = 8,
 };
 
 static gint64 next_deadline(const Session *session)
@@ -69,15 +73,16 @@ static bool has_stopped(const Connection *connection)
     return connection_is_done(connection) || connection_is_parked(connection);
 }
 
-/* Returns false once nginx, and all else, is idle with the client still waiting. */
-static bool make_progress(Session *session, gint64 first_wait, bool gives_grace)
+/* Returns false once nginx, and all else, is idle with the client still waiting. With `settled`,
+ * nginx has just been seen to be idle. */
+static bool make_progress(Session *session, gint64 first_wait, bool gives_grace, bool settled)
 {
     Server *server = session->server;
     if (net_loop_pump(session->loop, first_wait))
         return true;
     const guint64 moves = server->network_moves;
     const gint64 grace = gives_grace && session->helpers->len ? HELPER_GRACE_US : 0;
-    return !server_settle(server, SCOPE_ALL) || server->network_moves != moves ||
+    return (!settled && !server_settle(server, SCOPE_ALL)) || server->network_moves != moves ||
            await_hidden_work(session, grace);
 }
 
@@ -87,7 +92,7 @@ static bool make_progress(Session *session, gint64 first_wait, bool gives_grace)
 static gint64 least_hop(guint still_hops, gint64 still_for, bool hurried)
 {
     if (hurried && still_hops > HURRIED_FINE_HOPS)
-        return MIN(still_for * 2, MAX(PATIENCE_MS - still_for, 0)) + 1;
+        return MIN(still_for * HURRIED_GROWTH, MAX(PATIENCE_MS - still_for, 0)) + 1;
     return still_hops > FINE_HOPS ? still_for / 4 + 1 : 1;
 }
 
@@ -98,6 +103,7 @@ static void await(Session *session, Connection *connection, bool hurried)
     const gint64 give_up_at = g_get_monotonic_time() + EXCHANGE_LIMIT_US;
     gint64 still_since = -1;
     guint still_hops = 0;
+    bool settled = false;
 
     for (guint hops = 0; !has_stopped(connection) && !server->broken;) {
         if (hops == EXCHANGE_HOPS || g_get_monotonic_time() > give_up_at) {
@@ -105,9 +111,12 @@ static void await(Session *session, Connection *connection, bool hurried)
             return;
         }
         /* After some timers have brought nothing, the next is not worth a wait in real time. */
-        const gint64 first_wait = still_hops > HURRIED_FINE_HOPS ? 0 : FIRST_WAIT_US;
-        if (make_progress(session, first_wait, still_hops < (hurried ? 1 : HELPER_GRACE_HOPS)))
+        const gint64 first_wait = still_hops > (hurried ? 0 : QUIET_HOPS) ? 0 : FIRST_WAIT_US;
+        const bool gives_grace = still_hops < (hurried ? 1 : HELPER_GRACE_HOPS);
+        if (make_progress(session, first_wait, gives_grace, settled)) {
+            settled = false;
             continue;
+        }
         const gint64 now = server_now(server);
         if (still_since < 0)
             still_since = now;
@@ -124,6 +133,7 @@ static void await(Session *session, Connection *connection, bool hurried)
         }
         const guint64 bytes = connection_reply(connection)->body_bytes;
         go_to(session, next, real);
+        settled = true;
         hops++;
         still_hops++;
         if (connection_reply(connection)->body_bytes != bytes) {
@@ -138,13 +148,25 @@ void await_connection(Session *session, Connection *connection)
     await(session, connection, false);
 }
 
-void await_reply(Session *session, Connection *connection, const Request *request)
+static gpointer poll_key(const Request *request)
 {
     const guint64 place = hash_text(hash_text(0, request->listen), request->host);
-    gpointer key = GSIZE_TO_POINTER(hash_text(hash_text(place, request->method), request->path));
-    await(session, connection, g_hash_table_contains(session->unanswered, key));
+    g_autofree char *path = g_strndup(request->path, strcspn(request->path, "?"));
+    return GSIZE_TO_POINTER(hash_text(hash_text(place, request->method), path));
+}
+
+void note_unanswered(Session *session, const Request *request)
+{
+    g_hash_table_add(session->unanswered, poll_key(request));
+}
+
+void await_reply(Session *session, Connection *connection, const Request *request)
+{
+    await(session, connection,
+          g_hash_table_size(session->unanswered) > 0 &&
+              g_hash_table_contains(session->unanswered, poll_key(request)));
     if (connection_reply(connection)->ending == ENDING_OPEN)
-        g_hash_table_add(session->unanswered, key);
+        note_unanswered(session, request);
 }
 
 void pass_time(Session *session, gint64 milliseconds, guint hops, bool real,
