@@ -29,11 +29,13 @@ struct Campaign {
     Summary *summary; /* the caller's; several campaigns may add to one */
     PreparedTarget *prepared;
     Pool *pool;
-    gint64 started_at;      /* of the command */
+    gint64 started_at; /* of the command */
+    gint64 search_start;
+    gint64 search_end;      /* no sequence begins after this */
     gint64 triage_deadline; /* no shrinking or confirming after this */
     double seconds_left;    /* of the search, for the status line; negative with no limit */
     double triaging;        /* seconds so far, with the shrinking of configs */
-    GPtrArray *postponed;   /* of Finding: saved, but their configs and repro.sh wait for the end */
+    GPtrArray *postponed;   /* of Finding: saved, but their configs and repro.sh come later */
     GQueue untriaged;       /* of Finding */
     GHashTable *dismissals; /* how often each signature has failed to show again */
     GPtrArray *avoid;       /* for the generator: the steps of findings that end a sequence */
@@ -88,10 +90,10 @@ void campaign_queue_all(Campaign *campaign, const Sequence *sequence, const RunR
 const char *campaign_confirm(Campaign *campaign, Finding *finding);
 /* Adds the finding to the summary, which then owns it, and saves it. */
 bool campaign_accept(Campaign *campaign, Finding *finding, GError **error);
-/* Confirms each queued finding, and accepts or dismisses it. */
+/* Confirms each queued finding, and accepts or dismisses it. Then completes the postponed ones. */
 bool campaign_triage(Campaign *campaign, GError **error);
-/* Completes the postponed findings, as far as the deadline allows. */
-bool campaign_finish_triage(Campaign *campaign, GError **error);
+/* The same, as far as triage's share of a timed search allows. */
+bool campaign_triage_due(Campaign *campaign, GError **error);
 
 /* config_shrinking.c: gives a confirmed finding its small config, and returns whether it did. */
 bool campaign_shrink_config(Campaign *campaign, Finding *finding);

@@ -3,6 +3,7 @@
 
 #include "fuzz/exec/aside.h"
 #include "fuzz/exec/fault_injection.h"
+#include "fuzz/search/triage_budget.h"
 #include "model/cost.h"
 #include "model/facts.h"
 #include "model/signature.h"
@@ -14,9 +15,6 @@ enum {
     SAME_KIND_LIMIT = 6,
     SAME_PLACE_LIMIT = 3,
 };
-/* Of a timed search, triage may take so many seconds and this share before it has to be brief. */
-static const double TRIAGE_ALLOWANCE = 2;
-static const double TRIAGE_SHARE = 0.1;
 
 Finding *campaign_finding(const Campaign *campaign, const Sequence *sequence,
                           const Failure *failure)
@@ -182,25 +180,48 @@ static gint64 triage_time(void)
     return interrupted() ? NO_DEADLINE : g_get_monotonic_time();
 }
 
-/* The first finding that fails the run is always worked out in full. */
-static bool is_over_share(const Campaign *campaign)
+/* Returns whether triage has to share its time with a search. The first finding that fails the run
+ * is always worked out in full. */
+static bool measure_load(const Campaign *campaign, TriageLoad *load)
 {
-    return campaign->options.purpose == PURPOSE_SEARCH && campaign->seconds_left > 0 &&
-           summary_status(campaign->summary) == EXIT_FINDING &&
-           campaign->triaging >
-               TRIAGE_ALLOWANCE + TRIAGE_SHARE * seconds_since(campaign->started_at);
+    if (campaign->seconds_left < 0 || campaign->options.purpose != PURPOSE_SEARCH ||
+        summary_status(campaign->summary) != EXIT_FINDING)
+        return false;
+    const double to_deadline = MAX(-seconds_since(campaign->triage_deadline), 0);
+    const double searching = CLAMP(-seconds_since(campaign->search_end), 0, to_deadline);
+    *load = (TriageLoad){seconds_since(campaign->search_start), campaign->triaging, searching,
+                         to_deadline - searching, campaign->untriaged.length};
+    return true;
+}
+
+static bool is_brief(const Campaign *campaign)
+{
+    TriageLoad load;
+    return measure_load(campaign, &load) && triage_is_brief(&load);
+}
+
+static TriageSettings settings_for_next(const Campaign *campaign)
+{
+    const PreparedTarget *prepared = campaign->prepared;
+    const Purpose purpose = campaign->options.purpose;
+    TriageLoad load;
+    const bool shares = measure_load(campaign, &load);
+    const bool slow_to_boot =
+        purpose == PURPOSE_SEARCH && reading_factor(prepared->target->surface) > 1;
+    return (TriageSettings){
+        .purpose = purpose,
+        .deadline = campaign->triage_deadline,
+        .costly_runs = slow_to_boot || (shares && triage_is_brief(&load)),
+        .allowance = shares ? MAX((gint64)(triage_allowance(&load) * G_USEC_PER_SEC), 1) : 0,
+        .real_timing = prepared->real_timing,
+        .strict = campaign->summary->strict};
 }
 
 const char *campaign_confirm(Campaign *campaign, Finding *finding)
 {
     const PreparedTarget *prepared = campaign->prepared;
     Pool *pool = campaign->pool;
-    const bool over_share = is_over_share(campaign);
-    const bool slow_to_boot = campaign->options.purpose == PURPOSE_SEARCH &&
-                              reading_factor(prepared->target->surface) > 1;
-    const TriageSettings settings = {campaign->options.purpose,  campaign->triage_deadline,
-                                     over_share || slow_to_boot, over_share,
-                                     prepared->real_timing,      campaign->summary->strict};
+    const TriageSettings settings = settings_for_next(campaign);
     g_autoptr(Triage) triage = triage_new(finding, &settings);
     RunningTriage running = {triage, campaign->summary, 0};
     for (const TriageBatch *batch;
@@ -247,7 +268,8 @@ static void avoid_steps(Campaign *campaign, const Finding *finding)
 bool campaign_accept(Campaign *campaign, Finding *finding, GError **error)
 {
     const Failure *failure = &finding->failure;
-    const bool over_share = is_over_share(campaign);
+    const bool postpones =
+        is_brief(campaign) || (campaign->untriaged.length > 0 && campaign->seconds_left >= 0);
     g_ptr_array_add(campaign->summary->findings, finding);
     prepared_target_settle(campaign->prepared, failure->signature);
     for (guint index = 0; index < finding->related->len; index++)
@@ -264,22 +286,11 @@ bool campaign_accept(Campaign *campaign, Finding *finding, GError **error)
     finding->unconfirmed = false;
     campaign->options.say("%s %s after %.1f s: %s", finding->known ? "known" : "found",
                           failure->signature, finding->found_after_seconds, failure->message);
-    if (over_share)
+    if (postpones)
         g_ptr_array_add(campaign->postponed, finding);
     else
         campaign_shrink_config(campaign, finding);
     return campaign->options.save(campaign, finding, error);
-}
-
-bool campaign_finish_triage(Campaign *campaign, GError **error)
-{
-    while (campaign->postponed->len > 0) {
-        Finding *finding = g_ptr_array_remove_index(campaign->postponed, 0);
-        campaign_shrink_config(campaign, finding);
-        if (!campaign->options.save(campaign, finding, error))
-            return false;
-    }
-    return true;
 }
 
 /* Whether the time ended before triage could tell a fault from chance. */
@@ -290,40 +301,74 @@ static bool is_undecided(const Campaign *campaign, const Finding *finding)
            (finding->attempts > 0 || nature_row(finding->failure.nature)->by_chance);
 }
 
-bool campaign_triage(Campaign *campaign, GError **error)
+/* It stays in the queue meanwhile, so that a trial that ends now does not add it again. */
+static bool triage_next(Campaign *campaign, GError **error)
+{
+    Finding *finding = g_queue_peek_head(&campaign->untriaged);
+    const bool sought = campaign_seeks(campaign, &finding->failure);
+    finding->known |= !sought; /* which keeps its triage short */
+    prepared_target_unsettle(campaign->prepared, finding->failure.signature);
+    const char *doubt = campaign_confirm(campaign, finding);
+    g_queue_pop_head(&campaign->untriaged);
+    if (!sought) {
+        avoid_steps(campaign, finding);
+        leave_out(campaign, &finding->failure);
+    } else if (doubt && !finding->recurred) {
+        dismiss(campaign, &finding->failure, doubt);
+        campaign->options.withdraw(campaign->options.out, finding);
+        /* What was put down to it may stand by itself. */
+        for (guint index = 0; index < finding->related->len; index++) {
+            const Finding *other = finding->related->pdata[index];
+            campaign_queue(campaign, other->original, &other->failure);
+        }
+    } else if (is_undecided(campaign, finding)) {
+        summary_unjudged(campaign->summary,
+                         "%s showed once, and the run ended before that was confirmed; replay %s",
+                         finding->failure.signature,
+                         finding->folder ? finding->folder : "its earlier finding");
+    } else {
+        return campaign_accept(campaign, finding, error);
+    }
+    finding_free(finding);
+    return true;
+}
+
+static bool complete_postponed(Campaign *campaign, GError **error)
+{
+    Finding *finding = g_ptr_array_remove_index(campaign->postponed, 0);
+    campaign_shrink_config(campaign, finding);
+    return campaign->options.save(campaign, finding, error);
+}
+
+/* With `patient`, it leaves what is not due. */
+static bool work_off(Campaign *campaign, bool patient, GError **error)
 {
     bool saved = true;
-    /* It stays in the queue meanwhile, so that a trial that ends now does not add it again. */
-    for (Finding *finding; (finding = g_queue_peek_head(&campaign->untriaged));) {
+    for (;;) {
         const gint64 start = g_get_monotonic_time();
-        const bool sought = campaign_seeks(campaign, &finding->failure);
-        finding->known |= !sought; /* which keeps its triage short */
-        const char *doubt = campaign_confirm(campaign, finding);
-        g_queue_pop_head(&campaign->untriaged);
-        if (!sought) {
-            avoid_steps(campaign, finding);
-            leave_out(campaign, &finding->failure);
-            finding_free(finding);
-        } else if (doubt && !finding->recurred) {
-            dismiss(campaign, &finding->failure, doubt);
-            campaign->options.withdraw(campaign->options.out, finding);
-            /* What was put down to it may stand by itself. */
-            for (guint index = 0; index < finding->related->len; index++) {
-                const Finding *other = finding->related->pdata[index];
-                campaign_queue(campaign, other->original, &other->failure);
-            }
-            finding_free(finding);
-        } else if (is_undecided(campaign, finding)) {
-            summary_unjudged(
-                campaign->summary,
-                "%s showed once, and the run ended before that was confirmed; replay %s",
-                finding->failure.signature,
-                finding->folder ? finding->folder : "its earlier finding");
-            finding_free(finding);
-        } else {
-            saved &= campaign_accept(campaign, finding, saved ? error : NULL);
-        }
+        TriageLoad load;
+        const bool may_wait = patient && measure_load(campaign, &load);
+        if (campaign->untriaged.length > 0 && (!may_wait || triage_is_due(&load)))
+            saved &= triage_next(campaign, saved ? error : NULL);
+        else if (campaign->postponed->len > 0 && (!may_wait || !triage_is_brief(&load)))
+            saved &= complete_postponed(campaign, saved ? error : NULL);
+        else
+            return saved;
         campaign->triaging += seconds_since(start);
     }
+}
+
+bool campaign_triage(Campaign *campaign, GError **error)
+{
+    return work_off(campaign, false, error);
+}
+
+bool campaign_triage_due(Campaign *campaign, GError **error)
+{
+    const bool saved = work_off(campaign, true, error);
+    /* While they wait, the jobs take them as found, and spend no time on proving them again. */
+    for (const GList *link = campaign->untriaged.head; link; link = link->next)
+        prepared_target_settle(campaign->prepared,
+                               ((const Finding *)link->data)->failure.signature);
     return saved;
 }

@@ -15,6 +15,7 @@ fuzz_sources += files(
   'setup_entry.c',
   'setup_supply.c',
   'triage.c',
+  'triage_budget.c',
   'triage_stages.c',
 )
 subdir('guided')

@@ -13,7 +13,9 @@ gint64 campaign_limit_time(Campaign *campaign, gint64 start, double seconds)
     const double grace = MAX(seconds * GRACE_SHARE, LEAST_GRACE);
     campaign->triage_deadline =
         seconds > 0 ? start + (gint64)((seconds + grace) * G_USEC_PER_SEC) : NO_DEADLINE;
-    return seconds > 0 ? start + (gint64)(seconds * G_USEC_PER_SEC) : NO_DEADLINE;
+    campaign->search_start = start;
+    campaign->search_end = seconds > 0 ? start + (gint64)(seconds * G_USEC_PER_SEC) : NO_DEADLINE;
+    return campaign->search_end;
 }
 
 /* `judged` counts this search's sequences, and `left` is the seconds of searching that remain. */
@@ -40,16 +42,20 @@ bool campaign_search(Campaign *campaign, const SearchLimits *limits, SequenceSou
             if (pool_is_idle(pool, job) && may_begin(campaign, judged, limits->sequences, left))
                 source(job, data);
         }
-        if (campaign_is_cut_short(campaign) ||
-            (judged > 0 && g_get_monotonic_time() > campaign->triage_deadline))
+        /* The grace is first for the findings that wait. */
+        const bool late = campaign->untriaged.length > 0
+                              ? left <= 0
+                              : g_get_monotonic_time() > campaign->triage_deadline;
+        if (campaign_is_cut_short(campaign) || (judged > 0 && late))
             pool_abandon(pool);
-        if (pool_busy(pool) == 0 && campaign->prepared->study)
-            module_study_summarize(campaign->prepared->study, campaign->summary->modules);
         if (pool_busy(pool) == 0)
-            return campaign_finish_triage(campaign, error);
-
+            break;
         campaign_wait(campaign, NULL);
-        if (!campaign_triage(campaign, error))
+        if (pool_busy(pool) < pool_size(pool) && !campaign_triage_due(campaign, error))
             return false;
     }
+    if (campaign->prepared->study)
+        module_study_summarize(campaign->prepared->study, campaign->summary->modules);
+    campaign->search_end = MIN(campaign->search_end, g_get_monotonic_time());
+    return campaign_triage(campaign, error);
 }

@@ -2,6 +2,7 @@
 #include "fuzz/search/triage_stages.h"
 
 #include "fuzz/exec/aside.h"
+#include "oracles/table.h"
 
 #include <string.h>
 
@@ -41,9 +42,15 @@ const GPtrArray *triage_others(const Triage *triage)
 static void propose_runs(Triage *triage, guint most)
 {
     const StageRuns *current = &triage->current;
+    /* Past its allowance, a finding gets only the runs that decide whether it is one. */
+    const bool over = triage->now >= triage->end && current->runs > 0 &&
+                      (current->shown > 0 || failure_is_own_proof(&triage->finding->failure));
     const bool unsure =
         current->shown == 0 || (current->shown < current->enough && current->shown < current->runs);
-    const guint limit = unsure ? current->most : triage->now < current->until ? current->wanted : 0;
+    const guint limit = over                           ? 0
+                        : unsure                       ? current->most
+                        : triage->now < current->until ? current->wanted
+                                                       : 0;
     /* Beyond the wanted runs they go one at a time, since the first that fails is the last. */
     const guint end = MIN(limit, MAX(current->wanted, current->runs + 1));
     for (guint run = current->runs; run < MIN(end, current->runs + most); run++)
@@ -85,15 +92,21 @@ static bool is_cut_short(const Triage *triage)
 const TriageBatch *triage_propose(Triage *triage, guint most, gint64 now)
 {
     TriageBatch *batch = &triage->batch;
+    const TriageSettings *settings = &triage->settings;
+    if (triage->end == 0)
+        triage->end = settings->allowance && settings->allowance < settings->deadline - now
+                          ? now + settings->allowance
+                          : settings->deadline;
     triage->now = now;
     g_ptr_array_set_size(batch->sequences, 0);
     for (const TriageStage *stage; (stage = triage_stage(triage->stage));
          triage->stage++, triage->begun = false) {
         if (!triage->begun) {
             g_clear_pointer(&triage->current.sequence, sequence_free);
-            batch->activity = stage->activity;
+            batch->activity = stage->confirms ? "confirming" : "shrinking";
             batch->trial = (Trial){TRIAL_SEEK, .sought = sought_of(&triage->finding->failure)};
-            triage->begun = !triage_is_late(triage) && stage->begin(triage);
+            triage->begun = !triage_is_late(triage) && (stage->confirms || now < triage->end) &&
+                            stage->begin(triage);
         }
         if (triage->begun && !triage_is_late(triage))
             (triage->current.sequence ? propose_runs : propose_candidates)(triage, most);

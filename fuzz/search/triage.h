@@ -13,7 +13,7 @@ typedef struct {
     Purpose purpose;
     gint64 deadline;
     bool costly_runs; /* each is time that a search needs more, so fewer will do */
-    bool over_share;  /* triage has had its share of a search's time, so shrinking is brief too */
+    gint64 allowance; /* this finding's part of the time up to the deadline; 0 for all of it */
     bool real_timing; /* every run keeps nginx's reload sleep anyway */
     bool strict;
 } TriageSettings;

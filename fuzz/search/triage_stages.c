@@ -23,8 +23,7 @@ enum {
     LAST_STEPS = 8,
     MEASURE_US = 4 * G_USEC_PER_SEC,
     SHRINK_US = 120 * G_USEC_PER_SEC,
-    /* In a timed search, for a finding that does not fail the run, or once triage has had its
-       share. */
+    /* In a timed search, for a finding that does not fail the run. */
     BRIEF_SHRINK_US = 3 * G_USEC_PER_SEC,
 };
 /* How often a candidate that holds the bug may pass all of its tries. */
@@ -91,7 +90,7 @@ static void dismiss_chance(Triage *triage)
 static bool guess_usual_poison(Triage *triage)
 {
     const Sequence *shrunk = triage->finding->shrunk;
-    if (!triage->shrinks || !shrunk->poison)
+    if (triage->settings.purpose == PURPOSE_REPLAY || triage->doubt || !shrunk->poison)
         return false;
     plan_runs(triage, shrunk, 1, 1);
     triage->current.sequence->poison = 0;
@@ -213,9 +212,8 @@ static bool shrink(Triage *triage)
     const bool minor =
         timed && triage->finding->known && settings->purpose == PURPOSE_SEARCH && !settings->strict;
     /* A quarter of the time is left for confirming. */
-    const gint64 share = timed ? (settings->deadline - triage->now) * 3 / 4 : SHRINK_US;
-    triage->current.until =
-        triage->now + (minor || settings->over_share ? MIN(share, BRIEF_SHRINK_US) : share);
+    const gint64 share = timed ? (triage->end - triage->now) * 3 / 4 : SHRINK_US;
+    triage->current.until = triage->now + (minor ? MIN(share, BRIEF_SHRINK_US) : share);
     triage->exhausted = false;
     if (!triage->shrinker)
         triage->shrinker = shrinker_new(triage->finding->shrunk);
@@ -342,19 +340,19 @@ static void judge_sleep(Triage *triage)
 /* ---- The line of stages ---- */
 
 static const TriageStage stages[] = {
-    {"confirming", rule_out_chance, dismiss_chance},
-    {"shrinking", guess_usual_poison, drop_poison},
-    {"shrinking", guess_plain_reloads, take_as_final},
-    {"shrinking", guess_reload_for_stop, take_guess},
-    {"shrinking", guess_own_steps, take_guess},
-    {"shrinking", guess_last_steps, take_guess},
-    {"shrinking", guess_one_location, take_guess},
-    {"shrinking", shrink, NULL},
-    {"confirming", measure, judge_rate},
-    {"confirming", measure_original, return_to_original},
-    {"shrinking", shrink_with_retries, NULL},
-    {"confirming", measure, judge_final_rate},
-    {"confirming", confirm_with_sleep, judge_sleep},
+    {rule_out_chance, dismiss_chance, .confirms = true},
+    {guess_plain_reloads, take_as_final, .confirms = false},
+    {guess_reload_for_stop, take_guess, .confirms = false},
+    {guess_own_steps, take_guess, .confirms = false},
+    {guess_last_steps, take_guess, .confirms = false},
+    {guess_one_location, take_guess, .confirms = false},
+    {guess_usual_poison, drop_poison, .confirms = false},
+    {shrink, NULL, .confirms = false},
+    {measure, judge_rate, .confirms = true},
+    {measure_original, return_to_original, .confirms = true},
+    {shrink_with_retries, NULL, .confirms = false},
+    {measure, judge_final_rate, .confirms = true},
+    {confirm_with_sleep, judge_sleep, .confirms = true},
 };
 
 const TriageStage *triage_stage(guint index)

@@ -23,6 +23,8 @@ struct Triage {
     Finding *finding;
     TriageSettings settings;
     gint64 now;
+    gint64 end; /* of its allowance; shrinking stops before that, and confirming only at the
+                   deadline */
     guint stage;
     bool begun; /* that stage */
     StageRuns current;
@@ -40,9 +42,9 @@ struct Triage {
 };
 
 typedef struct {
-    const char *activity;
     bool (*begin)(Triage *triage); /* false if the stage is not needed */
     void (*end)(Triage *triage);   /* or NULL */
+    bool confirms;                 /* if not, it shrinks */
 } TriageStage;
 
 /* NULL past the last. */

@@ -1,5 +1,6 @@
 /* Triage against simulated bugs. A trial takes 10 ms of simulated time. */
 #include "fuzz/search/triage.h"
+#include "fuzz/search/triage_budget.h"
 #include "model/random.h"
 #include "tests/model/fixtures.h"
 
@@ -234,7 +235,7 @@ static void test_others_that_shrinking_causes(void)
     g_assert_cmpuint(triage_others(hang.triage)->len, ==, 0);
 
     g_auto(Simulation)
-        expecting = {.bugs = {{"first", NATURE_CRASH, "PUT.*kill", .percent = 100},
+        expecting = {.bugs = {{"first", NATURE_CRASH, "PUT.*GET.*kill", .percent = 100},
                               {"unmet", NATURE_WRONG, "expect", 100, .hidden = "PUT"}},
                      "request PUT /a; request GET /a expect=200; kill"};
     simulate(&expecting);
@@ -353,8 +354,8 @@ static void test_long_sequence_guesses(void)
     }
 }
 
-/* Past its share of a search, triage stops shrinking after three seconds, and still measures. */
-static void test_over_share(void)
+/* With an allowance, triage stops shrinking in time, and still measures. */
+static void test_allowance(void)
 {
     g_autoptr(GString) steps = g_string_new("hup broken");
     for (guint index = 0; index < 400; index++)
@@ -362,10 +363,11 @@ static void test_over_share(void)
     g_autofree char *all_needed = g_strconcat("^", steps->str, "$", NULL);
     guint trials[2];
     for (int over = 0; over < 2; over++) {
-        g_auto(Simulation) run = {
-            {{"bug", NATURE_WRONG, all_needed, .percent = 100}},
-            steps->str,
-            .settings = {.deadline = 8 * G_USEC_PER_SEC, .costly_runs = over, .over_share = over}};
+        g_auto(Simulation) run = {{{"bug", NATURE_WRONG, all_needed, .percent = 100}},
+                                  steps->str,
+                                  .settings = {.deadline = 8 * G_USEC_PER_SEC,
+                                               .costly_runs = over,
+                                               .allowance = over * 3 * G_USEC_PER_SEC}};
         simulate(&run);
         g_assert_cmpstr(triage_doubt(run.triage), ==, NULL);
         g_assert_cmpuint(run.finding->reproduced, ==, over ? 4 : 10);
@@ -373,6 +375,46 @@ static void test_over_share(void)
     }
     g_assert_cmpuint(trials[true], <=, 3 * G_USEC_PER_SEC / TRIAL_US + 10);
     g_assert_cmpuint(trials[false], >, 6 * G_USEC_PER_SEC / TRIAL_US);
+}
+
+/* A search of 30 seconds that meets `count` findings in its first ten, each of which would take
+ * three seconds. Returns the time that is left for searching, and the least that a finding got. */
+static double search_with_findings(guint count, double *least)
+{
+    enum { SECONDS = 30, GRACE = 5, NEEDED = 3 };
+    TriageLoad load = {0};
+    guint met = 0;
+    *least = NEEDED;
+    while (load.elapsed < SECONDS || load.waiting > 0) {
+        load.searching = MAX(SECONDS - load.elapsed, 0);
+        load.grace = SECONDS + GRACE - MAX(load.elapsed, SECONDS);
+        for (; met < count && load.elapsed - load.spent >= 10.0 * met / count; met++)
+            load.waiting++;
+        if (load.waiting == 0 || !triage_is_due(&load)) {
+            load.elapsed += 0.1;
+            continue;
+        }
+        const double took = MIN(triage_allowance(&load), NEEDED);
+        *least = MIN(*least, took);
+        load.elapsed += took;
+        load.spent += took;
+        load.waiting--;
+    }
+    g_assert_cmpuint(met, ==, count);
+    g_assert_cmpfloat(load.elapsed, <=, SECONDS + GRACE + 0.1);
+    return load.elapsed - load.spent;
+}
+
+static void test_budget(void)
+{
+    double least = 0;
+    g_assert_cmpfloat(search_with_findings(1, &least), >=, 27);
+    g_assert_cmpfloat(least, ==, 3);
+    g_assert_cmpfloat(search_with_findings(12, &least), >=, 19);
+    g_assert_cmpfloat(least, >=, 0.8);
+    /* So many findings are worth more than the search for others. */
+    g_assert_cmpfloat(search_with_findings(20, &least), >=, 12);
+    g_assert_cmpfloat(least, >=, 0.8);
 }
 
 int main(int argc, char **argv)
@@ -394,7 +436,8 @@ int main(int argc, char **argv)
     g_test_add_func("/triage/lucky-candidate", test_lucky_candidate);
     g_test_add_func("/triage/leak-guesses", test_leak_guesses);
     g_test_add_func("/triage/deadlines", test_deadlines);
-    g_test_add_func("/triage/over-share", test_over_share);
+    g_test_add_func("/triage/allowance", test_allowance);
+    g_test_add_func("/triage/budget", test_budget);
     g_test_add_func("/triage/long-sequence", test_long_sequence_guesses);
     return g_test_run();
 }
