@@ -9,13 +9,20 @@ Sequence *sequence_new(void)
     return sequence;
 }
 
+Sequence *sequence_new_like(const Sequence *sequence)
+{
+    Sequence *empty = sequence_new();
+
+    empty->target = g_strdup(sequence->target);
+    empty->poison = sequence->poison;
+    empty->boot_conf = sequence->boot_conf;
+    return empty;
+}
+
 Sequence *sequence_copy(const Sequence *sequence)
 {
-    Sequence *copy = sequence_new();
+    Sequence *copy = sequence_new_like(sequence);
 
-    copy->target = g_strdup(sequence->target);
-    copy->poison = sequence->poison;
-    copy->boot_conf = sequence->boot_conf;
     for (guint index = 0; index < sequence_length(sequence); index++)
         sequence_append(copy, sequence_step(sequence, index));
     return copy;

@@ -20,6 +20,8 @@ typedef struct {
 } Sequence;
 
 Sequence *sequence_new(void);
+/* With no steps, but with the target, the poison and the boot of `sequence`. */
+Sequence *sequence_new_like(const Sequence *sequence);
 Sequence *sequence_copy(const Sequence *sequence);
 void sequence_free(Sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sequence, sequence_free)

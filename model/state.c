@@ -66,10 +66,9 @@ bool state_is_quiet(const State *state)
 
 Sequence *sequence_without_skipped(const Sequence *sequence)
 {
-    Sequence *kept = sequence_new();
+    Sequence *kept = sequence_new_like(sequence);
     State state;
 
-    kept->target = g_strdup(sequence->target);
     state_init(&state, sequence);
     for (guint index = 0; index < sequence_length(sequence); index++) {
         const Step *step = sequence_step(sequence, index);

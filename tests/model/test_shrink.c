@@ -210,6 +210,18 @@ static void test_order(void)
     }
 }
 
+/* Under another poison a candidate would pass, whichever steps it had. */
+static void test_poison_is_kept(void)
+{
+    g_autoptr(Sequence) failing = sequence_of("request GET /a; hup; kill; reopen");
+    failing->poison = 90;
+    Trial trial = {.bug = "kill", .jobs = 1};
+    g_autoptr(Sequence) shrunk = shrink(&trial, failing);
+
+    g_assert_cmpuint(sequence_length(shrunk), ==, 1);
+    g_assert_cmpuint(shrunk->poison, ==, 90);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -218,6 +230,7 @@ int main(int argc, char **argv)
     g_test_add_func("/shrink/flaky-bug", test_flaky_bug);
     g_test_add_func("/shrink/noted-flake-brings-retries", test_noted_flake_brings_retries);
     g_test_add_func("/shrink/any-bug", test_any_bug);
+    g_test_add_func("/shrink/poison-is-kept", test_poison_is_kept);
     g_test_add_func("/shrink/order", test_order);
     return g_test_run();
 }
