@@ -133,6 +133,19 @@ static GHashTable *group_by_place(const LeakEvidence *evidence, Figure figure)
     return culprits;
 }
 
+/* The words that follow the amount. The caller frees them. */
+static char *what_is_lost(const Holding *holding)
+{
+    /* A pipe or a socket is named as in "pipe:[4711]", by an inode that differs in each run. */
+    const char *target = holding->target;
+    const char *inode = *target == '/' ? NULL : strstr(target, ":[");
+    if (inode && g_ascii_isdigit(inode[2]))
+        return g_strdup_printf(" (%.*s)", (int)(inode - target), target);
+    if (*target)
+        return g_strdup_printf(" (%s)", target);
+    return g_strdup(holding->figure == FIGURE_MAPPED ? " of mapped memory" : "");
+}
+
 static void add_by_site(GArray *leaks, const LeakEvidence *evidence, Figure figure, double total)
 {
     const guint before = leaks->len;
@@ -147,10 +160,7 @@ static void add_by_site(GArray *leaks, const LeakEvidence *evidence, Figure figu
             continue;
         Leak *leak =
             add_leak(leaks, evidence, figure, figure, (double)culprit->amount / evidence->watched);
-        const char *target = culprit->largest->target;
-        g_autofree char *what = target[0]                 ? g_strdup_printf(" (%s)", target)
-                                : figure == FIGURE_MAPPED ? g_strdup(" of mapped memory")
-                                                          : g_strdup("");
+        g_autofree char *what = what_is_lost(culprit->largest);
         char place[PLACE_SIZE];
         holding_place(culprit->largest, place);
         word_leak(leak, evidence, place, what);
