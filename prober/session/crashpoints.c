@@ -170,8 +170,10 @@ bool session_arm_point(Session *session, const Step *step, const GArray *places,
     FaultInjection *fault_injection = &session->fault_injection;
     if (!fault_injection->armed)
         fault_injection->armed = g_ptr_array_new_with_free_func(armed_free);
-    if (fault_injection->armed->len == ARMED_LIMIT)
+    if (fault_injection->armed->len == ARMED_LIMIT) {
         g_ptr_array_remove_index(fault_injection->armed, 0);
+        session->seen.limits |= LIMIT_BIT(LIMIT_POINTS);
+    }
     ArmedPoint *fresh = g_new0(ArmedPoint, 1);
     *fresh =
         (ArmedPoint){step_new(step->kind), g_strdup(step->at), g_array_copy((GArray *)places), 0};
@@ -189,6 +191,8 @@ bool session_arm_point(Session *session, const Step *step, const GArray *places,
             g_array_append_val(list, trap);
         }
     }
+    if (list->len > AGENT_TRAPS)
+        session->seen.limits |= LIMIT_BIT(LIMIT_POINTS);
     session->server->at_trap = on_trap;
     session->server->at_trap_data = session;
     return publish(session, list, error);

@@ -76,6 +76,11 @@ static const LimitCase cases[] = {
      GET, STATUS_CLEAN},
     {"dials/65", SCRIPT("for i = 1, 65 do ngx.socket.tcp():connect('127.0.0.1', 7000 + i) end"),
      GET, STATUS_CLEAN, "(\"dials\""},
+    /* No request gets to this function, so none of the points fires. */
+    {"points/64", SITE("return 204;"), "<64|kill at=ngx_http_upstream_init\n>" GET,
+     STATUS_UNJUDGED},
+    {"points/65", SITE("return 204;"), "<65|kill at=ngx_http_upstream_init\n>" GET, STATUS_UNJUDGED,
+     "(\"points\""},
     /* Each worker stops watching the last listener. */
     {"listeners/17",
      LOAD_LUA HTTP("init_worker_by_lua_block { local ffi = require('ffi') ffi.cdef('"
