@@ -112,7 +112,6 @@ typedef struct {
 typedef enum {
     KEEPALIVE_UNSEEN,
     KEEPALIVE_KEPT,
-    KEEPALIVE_ENDED_BY_FILTER, /* nginx closes after an error that a filter has made, such as 412 */
     KEEPALIVE_BROKEN,
     KEEPALIVE_BROKEN_BY_OLD, /* by a worker that knew that it was draining */
 } KeepaliveSeen;

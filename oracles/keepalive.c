@@ -9,7 +9,8 @@ static Verdict judge_promise(const Expected *expected, const Exchange *exchange)
         return verdict_none();
     if (exchange->keepalive == KEEPALIVE_KEPT)
         return verdict_pass();
-    if (exchange->keepalive == KEEPALIVE_ENDED_BY_FILTER)
+    /* nginx closes after an error that a filter has made, such as 412. */
+    if (exchange->filter_error)
         return verdict_none();
     if (exchange->keepalive == KEEPALIVE_BROKEN_BY_OLD)
         return verdict_fail("closed", "old-worker",

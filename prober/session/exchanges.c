@@ -194,11 +194,19 @@ static PassesSeen count_passes(const AgentPasses *passes)
     return seen;
 }
 
+void exchange_note_filter_error(const Session *session, const OpenExchange *ongoing)
+{
+    Exchange *exchange = ongoing->exchange;
+    /* Once nginx has closed a held connection, further errors are those of other requests. */
+    if (exchange->keepalive == KEEPALIVE_UNSEEN || exchange->keepalive == KEEPALIVE_KEPT)
+        exchange->filter_error = session->server->board->filters.endings != ongoing->filter_endings;
+}
+
 void exchange_end(Session *session, OpenExchange *ongoing)
 {
     Server *server = session->server;
     Exchange *exchange = ongoing->exchange;
-    exchange->filter_error = session->server->board->filters.endings != ongoing->filter_endings;
+    exchange_note_filter_error(session, ongoing);
     fault_injection_excuse(session, ongoing);
     world_excuse(session, ongoing->number, exchange);
     if (!exchange->datagram)
@@ -301,9 +309,9 @@ bool perform_hold(Session *session, const Step *step, GError **error)
     g_hash_table_insert(session->held, GUINT_TO_POINTER(step->connection), ongoing);
     settle_held(session, ongoing);
     if (counts)
-        fate_note_owner(session, ongoing, counts);
+        held_note_owner(session, ongoing, counts);
     if (step->phase == PHASE_IDLE)
-        fate_note_keepalive(session, ongoing);
+        held_note_keepalive(session, ongoing);
     return true;
 }
 
@@ -349,7 +357,7 @@ bool perform_finish(Session *session, const Step *step, GError **error)
     const bool unanswered = connection_reply(ongoing->connection)->status == 0;
     await_connection(session, ongoing->connection);
     if (exchange->phase != PHASE_IDLE && unanswered)
-        fate_note_keepalive(session, ongoing);
+        held_note_keepalive(session, ongoing);
     end_held(session, step);
     server_settle(session->server, SCOPE_ALL);
     return true;

@@ -154,7 +154,7 @@ void observation_read_logs(Session *session)
     for (guint index = 0; index < seen->exchanges->len; index++) {
         Exchange *exchange = g_ptr_array_index(seen->exchanges, index);
         exchange->cut_by_right |= exhausted;
-        fate_excuse_upstream(session, exchange);
+        held_excuse_upstream(session, exchange);
         g_strlcpy(exchange->remark, logs_remark(server->logs), sizeof exchange->remark);
     }
 }

@@ -109,6 +109,7 @@ OpenExchange *exchange_begin(Session *session, const Listener *listener, const R
                              HoldPhase phase);
 /* Closes the connection, and adds the exchange to the observation. */
 void exchange_end(Session *session, OpenExchange *ongoing);
+void exchange_note_filter_error(const Session *session, const OpenExchange *ongoing);
 void exchange_free(Exchange *exchange);
 /* Closes the connection and forgets it. */
 void exchange_discard(Session *session, OpenExchange *ongoing);
@@ -119,7 +120,7 @@ void end_held(Session *session, const Step *step);
 void exchanges_note_graceful(Session *session, bool retires);
 void exchanges_note_kill(Session *session);
 
-/* fates.c */
+/* held.c */
 typedef struct {
     int pid;
     gint64 count;
@@ -128,18 +129,18 @@ typedef struct {
 /* One for each worker. The caller frees the array. */
 GArray *descriptor_counts(const Server *server);
 /* The owner is the one worker that has more descriptors than before the connection was opened. */
-void fate_note_owner(const Session *session, OpenExchange *ongoing, const GArray *before);
-void fates_note_kill(Session *session, const Member *victim);
+void held_note_owner(const Session *session, OpenExchange *ongoing, const GArray *before);
+void held_note_kill(Session *session, const Member *victim);
 void exchanges_note_stop(Session *session);
 /* nginx may be its own upstream, which a kill or a stop then takes away. */
-void fate_excuse_upstream(const Session *session, Exchange *exchange);
+void held_excuse_upstream(const Session *session, Exchange *exchange);
 /* Call when a reply has just ended. */
-void fate_note_keepalive(Session *session, OpenExchange *ongoing);
+void held_note_keepalive(Session *session, OpenExchange *ongoing);
 
 /* piles.c */
 void piles_observe(Session *session, gint64 free_inodes);
 
-/* quic_fates.c */
+/* quic_routing.c */
 /* Call when an exchange begins and ends, and when a graceful event lands on it. */
 void quic_note_routing(Session *session, const OpenExchange *ongoing);
 /* Call before figures are read. */

@@ -185,7 +185,7 @@ bool perform_kill(Session *session, const Step *step, GError **error)
         session_settle(session);
     Member *victim = choose_victim(server, step->worker);
     if (victim) {
-        fates_note_kill(session, victim);
+        held_note_kill(session, victim);
         victim->process.killed = true;
         server_signal(server, victim, SIGKILL);
     }

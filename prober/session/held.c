@@ -16,7 +16,7 @@ GArray *descriptor_counts(const Server *server)
     return counts;
 }
 
-void fate_note_owner(const Session *session, OpenExchange *ongoing, const GArray *before)
+void held_note_owner(const Session *session, OpenExchange *ongoing, const GArray *before)
 {
     guint risen = 0;
     for (guint index = 0; index < before->len; index++) {
@@ -36,7 +36,7 @@ static bool was_to_deliver(const OpenExchange *ongoing)
     return exchange->phase < PHASE_UPSTREAM && !g_str_equal(exchange->request->method, "GET");
 }
 
-void fates_note_kill(Session *session, const Member *victim)
+void held_note_kill(Session *session, const Member *victim)
 {
     g_autoptr(GList) held = g_hash_table_get_values(session->held);
     bool others_suffer = session->fault_armed || session->after->traffic;
@@ -69,7 +69,7 @@ void exchanges_note_stop(Session *session)
     }
 }
 
-void fate_excuse_upstream(const Session *session, Exchange *exchange)
+void held_excuse_upstream(const Session *session, Exchange *exchange)
 {
     if (logs_upstream_errors(session->server->logs) == session->upstream_errors)
         return;
@@ -88,7 +88,7 @@ static bool made_head_later(const OpenExchange *ongoing)
            (exchange->phase == PHASE_HEAD || (exchange->phase <= PHASE_UPSTREAM && relayed));
 }
 
-void fate_note_keepalive(Session *session, OpenExchange *ongoing)
+void held_note_keepalive(Session *session, OpenExchange *ongoing)
 {
     Exchange *exchange = ongoing->exchange;
     const Reply *reply = connection_reply(ongoing->connection);
@@ -99,9 +99,8 @@ void fate_note_keepalive(Session *session, OpenExchange *ongoing)
         session->fault_injection.armed || ongoing->shortest_timeout_ms < SHORTEST_KEEPALIVE_MS ||
         (retired && !made_head_later(ongoing)) || !server_settle(session->server, SCOPE_ALL))
         return;
-    const bool by_filter = session->server->board->filters.endings != ongoing->filter_endings;
+    exchange_note_filter_error(session, ongoing);
     exchange->keepalive = !reply->closed ? KEEPALIVE_KEPT
-                          : by_filter    ? KEEPALIVE_ENDED_BY_FILTER
                           : retired      ? KEEPALIVE_BROKEN_BY_OLD
                                          : KEEPALIVE_BROKEN;
 }
