@@ -1,8 +1,6 @@
 /* Reads a sequence file's header, and works out what its rate asks for. */
 #include "model/facts.h"
 
-#include "model/signature.h"
-
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
@@ -75,11 +73,6 @@ void facts_free(Facts *facts)
     g_free(facts->options);
     g_ptr_array_unref(facts->needs);
     g_free(facts);
-}
-
-bool failure_is(const Failure *failure, const char *signature)
-{
-    return failure_matches(failure, signature);
 }
 
 double miss_chance(guint reproduced, guint attempts, guint runs)

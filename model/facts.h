@@ -24,9 +24,6 @@ char *facts_print(const Facts *facts);
 void facts_free(Facts *facts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Facts, facts_free)
 
-/* Whether a saved signature, in which * stands for any text, names the failure. */
-bool failure_is(const Failure *failure, const char *signature);
-
 /* The chance that a failure which showed so often shows in none of `runs` more, whatever its true
  * rate: that of all its showings falling among the earlier runs, as in Fisher's exact test. One
  * that never showed again counts by its first sight. With no attempts, the rate is taken as 1

@@ -88,7 +88,7 @@ static void mark_image(ModuleStudy *study, const Image *image, guint *spare)
     }
     if (marks->count == first)
         return;
-    marks->files[marks->file_count].print = image->code->print;
+    marks->files[marks->file_count].fingerprint = image->code->fingerprint;
     marks->files[marks->file_count].first = first;
     marks->files[marks->file_count++].count = marks->count - first;
 }
@@ -180,7 +180,7 @@ guint module_study_note_marks(const ModuleStudy *study, const AgentMarks *marks)
 static const guint32 *mark_of(const AgentMarks *marks, const Image *image, guint32 offset)
 {
     for (guint file = 0; file < marks->file_count; file++)
-        if (marks->files[file].print == image->code->print)
+        if (marks->files[file].fingerprint == image->code->fingerprint)
             return bsearch(&offset, marks->offsets + marks->files[file].first,
                            marks->files[file].count, sizeof offset, by_offset);
     return NULL;

@@ -83,7 +83,7 @@ static bool is_more_of_the_same(const GPtrArray *findings, const Finding *fresh)
 
 bool campaign_seeks(const Campaign *campaign, const Failure *failure)
 {
-    return !campaign->options.signature || failure_is(failure, campaign->options.signature);
+    return !campaign->options.signature || failure_matches(failure, campaign->options.signature);
 }
 
 /* It is never queued again. */

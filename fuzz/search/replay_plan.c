@@ -1,6 +1,7 @@
 /* Works through a queue of variants of one file. */
 #include "fuzz/search/replay_plan.h"
 
+#include "model/signature.h"
 #include "model/simplify.h"
 #include "oracles/table.h"
 
@@ -266,7 +267,7 @@ static void retire(ReplayPlan *plan)
 static bool is_accepted(const ReplayPlan *plan, const Summary *summary, const Failure *failure)
 {
     return summary_finding(summary, failure->signature) ||
-           (plan->sought && !failure_is(failure, plan->sought));
+           (plan->sought && !failure_matches(failure, plan->sought));
 }
 
 const Sequence *replay_plan_next(ReplayPlan *plan, const Summary *summary)
@@ -284,7 +285,7 @@ const Sequence *replay_plan_next(ReplayPlan *plan, const Summary *summary)
             return NULL;
         }
         plan->shown |= is_accepted(plan, summary, failure) && plan->facts->signature &&
-                       failure_is(failure, plan->facts->signature);
+                       failure_matches(failure, plan->facts->signature);
         if (nature_row(failure->nature)->ends_sequence)
             fatal = failure;
     }

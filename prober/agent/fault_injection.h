@@ -36,7 +36,7 @@ typedef struct {
 
 /* An instruction, wherever its file is loaded and whatever that file is called there. */
 typedef struct {
-    uint64_t object; /* see object_print() */
+    uint64_t object; /* see object_fingerprint() */
     uint64_t offset; /* from the load bias */
     bool on_return;  /* of the function that starts there */
 } TrapPlace;
@@ -91,11 +91,12 @@ typedef struct {
     AgentCaller caller; /* the innermost in a module, or else in any of the files */
 } AgentAllocation;
 
-/* The files of a target by object_print(): the modules that are not nginx's own, then the rest. */
+/* The files of a target by object_fingerprint(): the modules that are not nginx's own, then the
+ * rest. */
 typedef struct {
     uint32_t modules;
     uint32_t count;
-    uint64_t prints[AGENT_FILES];
+    uint64_t fingerprints[AGENT_FILES];
 } AgentFiles;
 
 typedef struct {
@@ -113,9 +114,10 @@ typedef struct {
 
 /* Tells one build from another by its program headers and its notes, which hold the build id. Feed
  * it the headers, starting from 0, and then each PT_NOTE segment. */
-static inline uint64_t object_print(uint64_t print, const void *bytes, size_t length)
+static inline uint64_t object_fingerprint(uint64_t fingerprint, const void *bytes, size_t length)
 {
     for (size_t index = 0; index < length; index++)
-        print = (print ^ ((const unsigned char *)bytes)[index]) * UINT64_C(0x100000001b3) + 1;
-    return print;
+        fingerprint =
+            (fingerprint ^ ((const unsigned char *)bytes)[index]) * UINT64_C(0x100000001b3) + 1;
+    return fingerprint;
 }

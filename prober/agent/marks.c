@@ -38,9 +38,9 @@ static int set_in_object(struct dl_phdr_info *object, size_t size, void *unused)
     (void)size;
     (void)unused;
     const AgentMarks *marks = &board->marks;
-    const uint64_t print = loaded_print(object);
+    const uint64_t fingerprint = loaded_fingerprint(object);
     for (uint32_t file = 0; file < marks->file_count; file++) {
-        if (marks->files[file].print != print)
+        if (marks->files[file].fingerprint != fingerprint)
             continue;
         biases[file] = object->dlpi_addr;
         for (uint32_t index = 0; index < marks->files[file].count; index++) {

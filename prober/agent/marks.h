@@ -12,7 +12,7 @@ enum { AGENT_MARKS = 16000, AGENT_MARKED_FILES = 64 };
 typedef struct {
     uint32_t file_count;
     struct {
-        uint64_t print; /* see object_print() */
+        uint64_t fingerprint; /* see object_fingerprint() */
         uint32_t first;
         uint32_t count;
     } files[AGENT_MARKED_FILES];

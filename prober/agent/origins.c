@@ -24,16 +24,17 @@ static Extent own_extent;
 static uint32_t module_count;
 static uint32_t file_count;
 
-uint64_t loaded_print(const struct dl_phdr_info *object)
+uint64_t loaded_fingerprint(const struct dl_phdr_info *object)
 {
     const ElfW(Phdr) *headers = object->dlpi_phdr;
-    uint64_t print = object_print(0, headers, object->dlpi_phnum * sizeof *headers);
+    uint64_t fingerprint = object_fingerprint(0, headers, object->dlpi_phnum * sizeof *headers);
     for (int index = 0; index < object->dlpi_phnum; index++) {
         if (headers[index].p_type == PT_NOTE)
-            print = object_print(print, (const void *)(object->dlpi_addr + headers[index].p_vaddr),
-                                 headers[index].p_filesz);
+            fingerprint = object_fingerprint(
+                fingerprint, (const void *)(object->dlpi_addr + headers[index].p_vaddr),
+                headers[index].p_filesz);
     }
-    return print;
+    return fingerprint;
 }
 
 static int read_loads(struct dl_phdr_info *object, size_t size, void *loads)
@@ -70,9 +71,9 @@ static int locate_object(struct dl_phdr_info *object, size_t size, void *data)
     }
     if (holds(&extent, (uintptr_t)&own_extent))
         own_extent = extent;
-    const uint64_t print = loaded_print(object);
+    const uint64_t fingerprint = loaded_fingerprint(object);
     for (uint32_t index = 0; index < file_count; index++) {
-        if (files->prints[index] == print)
+        if (files->fingerprints[index] == fingerprint)
             extents[index] = extent;
     }
     return 0;

@@ -5,7 +5,7 @@
 
 #include <link.h>
 
-uint64_t loaded_print(const struct dl_phdr_info *object);
+uint64_t loaded_fingerprint(const struct dl_phdr_info *object);
 /* How often the process has loaded an object. */
 uint64_t count_loads(void);
 /* Call when objects have been loaded. */

@@ -159,10 +159,10 @@ void traps_note_signal(int number)
 static int set_in_object(struct dl_phdr_info *object, size_t size, void *wanted)
 {
     (void)size;
-    const uint64_t print = loaded_print(object);
+    const uint64_t fingerprint = loaded_fingerprint(object);
     for (uint32_t index = 0; index < followed_count; index++) {
         const AgentTrap *trap = &board->traps.list[index];
-        if (trap->action == TRAP_OFF || trap->signal || trap->place.object != print ||
+        if (trap->action == TRAP_OFF || trap->signal || trap->place.object != fingerprint ||
             !(trap->who & *(const Who *)wanted))
             continue;
         addresses[index] = object->dlpi_addr + trap->place.offset;

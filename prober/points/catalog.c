@@ -22,7 +22,7 @@ static void add_file(Catalog *catalog, const char *path)
 {
     CodeFile *file = path ? code_file_open(path) : NULL;
     for (guint index = 0; file && index < catalog->files->len; index++) {
-        if (((const CodeFile *)catalog->files->pdata[index])->print == file->print)
+        if (((const CodeFile *)catalog->files->pdata[index])->fingerprint == file->fingerprint)
             g_clear_pointer(&file, code_file_free);
     }
     if (file)
@@ -54,7 +54,7 @@ Catalog *catalog_new(const Target *target)
     listed->count = MIN(catalog->files->len, AGENT_FILES);
     listed->modules = MIN(catalog->module_count, listed->count);
     for (guint index = 0; index < listed->count; index++)
-        listed->prints[index] = ((const CodeFile *)catalog->files->pdata[index])->print;
+        listed->fingerprints[index] = ((const CodeFile *)catalog->files->pdata[index])->fingerprint;
     return catalog;
 }
 
@@ -168,7 +168,7 @@ static GArray *resolve_sites(const Catalog *catalog, const char *point, GError *
         for (guint index = 0, count = 0; index < sites->len; index++) {
             const CodeSite *site = &g_array_index(sites, CodeSite, index);
             if (g_str_equal(site->after, parts[1]) && (++count == wanted || wanted == 0))
-                g_array_append_val(places, ((TrapPlace){file->print, site->address, false}));
+                g_array_append_val(places, ((TrapPlace){file->fingerprint, site->address, false}));
         }
     }
     if (places->len > 0)
@@ -203,10 +203,10 @@ GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **erro
         const CodeFile *file = g_ptr_array_index(catalog->files, number);
         if (offset > 0 && g_str_equal(file->name, name) &&
             check_file_offset(file, offset, misfit ? NULL : &misfit))
-            g_array_append_val(places, ((TrapPlace){file->print, offset, false}));
+            g_array_append_val(places, ((TrapPlace){file->fingerprint, offset, false}));
         for (guint index = 0; index < file->functions->len; index++) {
             const Function *function = &g_array_index(file->functions, Function, index);
-            const TrapPlace place = {file->print, function->start + offset, on_return};
+            const TrapPlace place = {file->fingerprint, function->start + offset, on_return};
             if (g_str_equal(function->name, name) &&
                 (offset == 0 || check_offset(file, name, function->start, function->start, offset,
                                              misfit ? NULL : &misfit)))
@@ -227,7 +227,7 @@ GArray *catalog_resolve(const Catalog *catalog, const char *point, GError **erro
 static guint file_number(const Catalog *catalog, const TrapPlace *place)
 {
     guint number = 0;
-    while (((const CodeFile *)catalog->files->pdata[number])->print != place->object)
+    while (((const CodeFile *)catalog->files->pdata[number])->fingerprint != place->object)
         number++;
     return number;
 }
@@ -299,7 +299,7 @@ static void add_sites(GArray *candidates, const CodeFile *file, const char *owne
         if (site->landmark > last || !can_be_spelt(site->after))
             continue;
         const Candidate candidate = {g_strdup_printf("%s/%s/%u", owner, site->after, count),
-                                     {file->print, site->address, false},
+                                     {file->fingerprint, site->address, false},
                                      site->landmark};
         g_array_append_val(candidates, candidate);
     }
@@ -336,8 +336,9 @@ static void add_landmarks(GArray *candidates, const CodeFile *file, Landmark las
         if (function != code_file_function_below(file, function->start) || function->size == 0)
             continue;
         if (last >= LANDMARK_FUNCTION && can_be_spelt(function->name)) {
-            const Candidate candidate = {
-                g_strdup(function->name), {file->print, function->start, false}, LANDMARK_FUNCTION};
+            const Candidate candidate = {g_strdup(function->name),
+                                         {file->fingerprint, function->start, false},
+                                         LANDMARK_FUNCTION};
             g_array_append_val(candidates, candidate);
         }
         const char *owner = code_file_owner(file, function->start);

@@ -5,20 +5,20 @@
 
 #include <string.h>
 
-static void add_to_print(CodeFile *file, guint64 offset, gsize size)
+static void add_to_fingerprint(CodeFile *file, guint64 offset, gsize size)
 {
     const Elf_Data *data = elf_getdata_rawchunk(file->elf, (gint64)offset, size, ELF_T_BYTE);
     if (data)
-        file->print = object_print(file->print, data->d_buf, size);
+        file->fingerprint = object_fingerprint(file->fingerprint, data->d_buf, size);
 }
 
-static void take_print(CodeFile *file, const GElf_Ehdr *header)
+static void take_fingerprint(CodeFile *file, const GElf_Ehdr *header)
 {
-    add_to_print(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+    add_to_fingerprint(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
     GElf_Phdr segment;
     for (int index = 0; gelf_getphdr(file->elf, index, &segment); index++) {
         if (segment.p_type == PT_NOTE)
-            add_to_print(file, segment.p_offset, segment.p_filesz);
+            add_to_fingerprint(file, segment.p_offset, segment.p_filesz);
     }
 }
 
@@ -105,7 +105,7 @@ CodeFile *code_file_open(const char *path)
     const Elf_Data *text = elf_find_section(file->elf, ".text", &file->text_start);
     file->text = text ? text->d_buf : NULL;
     file->text_size = text ? text->d_size : 0;
-    take_print(file, &header);
+    take_fingerprint(file, &header);
     read_functions(file);
     g_array_sort(file->functions, by_address);
     file->sites =

@@ -15,11 +15,11 @@ typedef struct {
 } Function;
 
 typedef struct {
-    char *name;         /* as a point spells it */
-    Elf *elf;           /* owns the names and the text */
-    guint64 print;      /* as object_print() has it */
-    GArray *functions;  /* of Function, by address */
-    const guint8 *text; /* the .text section */
+    char *name;          /* as a point spells it */
+    Elf *elf;            /* owns the names and the text */
+    guint64 fingerprint; /* as object_fingerprint() has it */
+    GArray *functions;   /* of Function, by address */
+    const guint8 *text;  /* the .text section */
     guint64 text_start;
     guint64 text_size;
     GHashTable *imports; /* of const char *, by the address of each one's slot and of its stub */

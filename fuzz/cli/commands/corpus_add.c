@@ -12,6 +12,7 @@
 #include "fuzz/report/terminal.h"
 #include "model/error.h"
 #include "model/shrink.h"
+#include "model/signature.h"
 #include "oracles/table.h"
 #include "prober/host/files.h"
 #include "prober/host/redact.h"
@@ -136,7 +137,7 @@ static Showings measure(Campaign *campaign, Sequence **sequence, const char *sig
         bool shown = false;
         bool hidden = result->error[0] || result->unjudged[0];
         for (guint index = 0; index < result->failure_count; index++) {
-            shown |= failure_is(&result->failures[index], signature);
+            shown |= failure_matches(&result->failures[index], signature);
             hidden |= nature_row(result->failures[index].nature)->ends_sequence;
         }
         showings.judged += shown || !hidden;
@@ -166,7 +167,7 @@ static const Input *find_present(const Addition *addition, const Finding *findin
             return input;
         g_autoptr(Sequence) steps = sequence_copy(input->sequence);
         if (addition->campaign && facts->signature &&
-            failure_is(&finding->failure, facts->signature) &&
+            failure_matches(&finding->failure, facts->signature) &&
             measure(addition->campaign, &steps, finding->failure.signature, 1,
                     runs_to_see(facts->reproduced, facts->attempts))
                     .shown > 0)

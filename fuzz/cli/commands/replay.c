@@ -5,6 +5,7 @@
 #include "fuzz/report/progress.h"
 #include "fuzz/report/results.h"
 #include "fuzz/search/replay_plan.h"
+#include "model/signature.h"
 #include "prober/target/needs.h"
 
 typedef struct {
@@ -44,7 +45,8 @@ static void take_result(const Finished *finished, gpointer data)
     campaign_absorb(replay->campaign, finished->sequence, result);
     for (const GList *link = replay->campaign->untriaged.head; link; link = link->next) {
         Finding *finding = link->data;
-        finding->recurred |= facts->signature && failure_is(&finding->failure, facts->signature) &&
+        finding->recurred |= facts->signature &&
+                             failure_matches(&finding->failure, facts->signature) &&
                              !nature_row(finding->failure.nature)->by_chance;
     }
     for (guint index = 0; index < result->failure_count; index++) {

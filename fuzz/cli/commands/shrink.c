@@ -9,6 +9,7 @@
 #include "fuzz/report/progress.h"
 #include "fuzz/search/replay_plan.h"
 #include "model/error.h"
+#include "model/signature.h"
 #include "prober/host/files.h"
 #include "prober/target/needs.h"
 
@@ -36,7 +37,7 @@ static Choice choice_of(const FirstSight *sight, const Failure *failure)
     const char *own = sight->input->facts->signature;
     if (sight->options->signature)
         return campaign_seeks(sight->campaign, failure) ? CHOICE_NEW : CHOICE_NONE;
-    if (own && failure_is(failure, own))
+    if (own && failure_matches(failure, own))
         return CHOICE_NEW;
     if (!sight->campaign->summary->strict &&
         known_list_match(sight->campaign->prepared->known, failure))
