@@ -3,6 +3,7 @@
 
 #include "model/error.h"
 #include "prober/agent/staged.h"
+#include "prober/target/program.h"
 #include "prober/target/samples.h"
 #include "prober/target/stage.h"
 
@@ -93,8 +94,7 @@ static int create(const char *folder, const char *name, int flags)
 static bool start_nginx(TestSession *session, const Stage *stage, const char *folder)
 {
     g_auto(GStrv) arguments = stage_arguments(stage);
-    g_auto(GStrv) environment = g_environ_setenv(stage_environment(stage), "ASAN_OPTIONS",
-                                                 "verify_asan_link_order=0:detect_leaks=0", true);
+    g_auto(GStrv) environment = environment_for_query(stage_environment(stage));
     g_autofree char *path = g_build_filename(folder, "tester.conf", NULL);
     g_autofree char *config = main_config(session->target, folder);
     const char *command[LOG_ARGUMENT + 3] = {NULL};

@@ -10,6 +10,10 @@ typedef struct {
     socklen_t length;
 } Address;
 
+/* As `listen` spells it: "127.0.0.1:80", "[::1]:80", "unix:/a.sock", or "unix:@a" for an abstract
+ * name. NULL for any other family. The caller frees it. */
+char *address_text(const struct sockaddr_storage *address);
+
 typedef struct {
     char *name; /* the value of `listen=`: "80", "127.0.0.1:53/udp", "[::]:443", "unix:/a.sock" */
     Address address;

@@ -11,6 +11,7 @@ prober_sources += files(
   'client_stream.c',
   'collector.c',
   'connection.c',
+  'endpoint.c',
   'fault.c',
   'handshake.c',
   'head.c',

@@ -1,11 +1,11 @@
 /* Turns a boot's connections and signals into steps, in the order in which nginx met them. */
 #include "prober/config/site.h"
+#include "prober/net/endpoint.h"
 #include "prober/record/boots.h"
 #include "prober/record/requests.h"
 
-#include <arpa/inet.h>
 #include <signal.h>
-#include <sys/un.h>
+#include <string.h>
 
 /* Even with every byte escaped, this fits a line. */
 enum { SEND_LENGTH = SEQUENCE_LINE_LIMIT / 5 };
@@ -105,23 +105,10 @@ static void take_signal(StepMaker *maker, guint entry, const JournalHead *head)
 
 static char *listen_text(const JournalEntry *entry)
 {
-    union {
-        struct sockaddr_storage any;
-        struct sockaddr_in four;
-        struct sockaddr_in6 six;
-        struct sockaddr_un local;
-    } address = {0};
-    char host[INET6_ADDRSTRLEN] = "";
-    const char *kind = entry->head.number < 0 ? "/udp" : "";
-    memcpy(&address, entry->payload.data, MIN(entry->payload.length, sizeof address - 1));
-    if (address.any.ss_family == AF_UNIX)
-        return g_strconcat("unix:", address.local.sun_path, kind, NULL);
-    if (address.any.ss_family == AF_INET6) {
-        inet_ntop(AF_INET6, &address.six.sin6_addr, host, sizeof host);
-        return g_strdup_printf("[%s]:%u%s", host, ntohs(address.six.sin6_port), kind);
-    }
-    inet_ntop(AF_INET, &address.four.sin_addr, host, sizeof host);
-    return g_strdup_printf("%s:%u%s", host, ntohs(address.four.sin_port), kind);
+    struct sockaddr_storage address = {0};
+    memcpy(&address, entry->payload.data, MIN(entry->payload.length, sizeof address));
+    g_autofree char *text = address_text(&address);
+    return g_strconcat(text ? text : "", entry->head.number < 0 ? "/udp" : "", NULL);
 }
 
 static const Port *find_port(const ConfigSite *site, const JournalEntry *entry)

@@ -1,7 +1,6 @@
 /* Learns from the agent where nginx has connected to, and whether anything was there. */
 #include "prober/session/parts.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,26 +67,6 @@ bool dials_reached_helper(const Session *session)
     return false;
 }
 
-/* As a helper's `listen` would give it. The caller frees it. */
-static char *address_text(const AgentDial *dial)
-{
-    char host[INET6_ADDRSTRLEN];
-    if (dial->address.ss_family == AF_INET) {
-        const struct sockaddr_in *four = (const struct sockaddr_in *)&dial->address;
-        inet_ntop(AF_INET, &four->sin_addr, host, sizeof host);
-        return g_strdup_printf("%s:%u", host, ntohs(four->sin_port));
-    }
-    if (dial->address.ss_family == AF_INET6) {
-        const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)&dial->address;
-        inet_ntop(AF_INET6, &six->sin6_addr, host, sizeof host);
-        return g_strdup_printf("[%s]:%u", host, ntohs(six->sin6_port));
-    }
-    const struct sockaddr_un *local = (const struct sockaddr_un *)&dial->address;
-    const bool abstract = !local->sun_path[0];
-    return g_strdup_printf("unix:%s%.*s", abstract ? "@" : "", (int)sizeof local->sun_path - 1,
-                           local->sun_path + abstract);
-}
-
 static bool add_dial(Dials *dials, const char *address, DialOutcome outcome, guint count)
 {
     if (dials->length == DIAL_LIMIT)
@@ -108,7 +87,7 @@ bool session_list_dials(const Session *session, Dials *dials)
         if (helper) {
             whole &= add_dial(dials, helper->listen, DIAL_HELPED, others[index].count);
         } else if (session->dials_unheard >> index & 1) {
-            g_autofree char *address = address_text(&others[index]);
+            g_autofree char *address = address_text(&others[index].address);
             whole &= add_dial(dials, address, DIAL_UNHEARD, others[index].count);
         }
     }

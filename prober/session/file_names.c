@@ -2,6 +2,7 @@
 #include "prober/session/parts.h"
 
 #include "prober/net/certificates.h"
+#include "prober/sandbox/view.h"
 #include "prober/server/procfs.h"
 #include "prober/target/outputs.h"
 #include "prober/target/plans.h"
@@ -134,12 +135,12 @@ static GPtrArray *made_files(const Session *session)
     return made;
 }
 
-static bool is_within(const char *path, const char *folder)
+/* A config may end a folder's name with slashes, which path_within() does not expect. */
+static bool is_within(const char *path, const char *place)
 {
-    gsize length = strlen(folder);
-    while (length > 0 && folder[length - 1] == '/')
-        length--;
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+    g_autofree char *inner = g_build_filename(place, ".", NULL);
+    g_autofree char *folder = g_path_get_dirname(inner);
+    return path_within(path, folder);
 }
 
 GPtrArray *own_files_named(const Session *session, const char *name, bool *is_log)

@@ -41,11 +41,16 @@ static void limit_time(G_GNUC_UNUSED gpointer data)
     alarm(VERSION_LIMIT_SECONDS);
 }
 
+GStrv environment_for_query(GStrv environment)
+{
+    return g_environ_setenv(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0",
+                            true);
+}
+
 static bool ask_version(const char *path, Binary *binary, GError **error)
 {
     const char *command[] = {path, "-V", NULL};
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "ASAN_OPTIONS",
-                                                 "verify_asan_link_order=0:detect_leaks=0", true);
+    g_auto(GStrv) environment = environment_for_query(g_get_environ());
     g_autofree char *output = NULL;
     g_autoptr(GError) cause = NULL;
     if (!g_spawn_sync(NULL, (char **)command, environment, G_SPAWN_STDOUT_TO_DEV_NULL, limit_time,

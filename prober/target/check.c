@@ -1,6 +1,7 @@
 /* Has nginx test each staged config, stands in for what it still misses, and explains a refusal. */
 #include "model/config/template.h"
 #include "prober/target/preparation.h"
+#include "prober/target/program.h"
 #include "prober/target/stage.h"
 
 #include <fcntl.h>
@@ -83,8 +84,7 @@ static bool run_test(const ConfigCheck *check, const SandboxInside *inside, GErr
     g_strv_builder_addv(builder, (const char **)arguments + 1);
     g_strv_builder_add(builder, "-tq");
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    g_auto(GStrv) environment = g_environ_setenv(stage_environment(stage), "ASAN_OPTIONS",
-                                                 "verify_asan_link_order=0:detect_leaks=0", true);
+    g_auto(GStrv) environment = environment_for_query(stage_environment(stage));
     g_autofree char *path = g_build_filename(inside->folder, "test-output", NULL);
     g_autofree char *output = NULL;
     int status = 0;

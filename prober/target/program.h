@@ -21,6 +21,9 @@ bool modules_are_alike(const char *path, const char *other_path);
 /* The paths of the libraries that `nginx` would load for `program`. The caller drops the array. */
 GPtrArray *program_libraries(const Program *nginx, const Program *program);
 
+/* Takes the environment, and returns one in which an nginx with AddressSanitizer answers `-V` or
+ * `-t` as any other does: it accepts a preloaded library, and does not fail for its leaks. */
+GStrv environment_for_query(GStrv environment);
 /* Finds the binary (NULL: the usual one), asks it for its version, and fills in `binary`. */
 Program *binary_open(const char *path, Binary *binary, GError **error);
 void binary_clear(Binary *binary);

@@ -4,7 +4,6 @@
 #include "fuzz/report/repro/stand_ins.h"
 #include "prober/target/plans.h"
 
-#include <netdb.h>
 #include <string.h>
 
 enum { BYTE_LIMIT = 256 << 10, SHORT_FILE_BYTES = 600 };
@@ -21,12 +20,7 @@ char *config_copy_address(const Address *address, const char *name)
 {
     if (address->storage.ss_family == AF_UNIX)
         return private_path(name + strlen("unix:"));
-    char host[NI_MAXHOST];
-    char port[NI_MAXSERV];
-    if (getnameinfo((const struct sockaddr *)&address->storage, address->length, host, sizeof host,
-                    port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        return NULL;
-    return g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+    return address_text(&address->storage);
 }
 
 bool config_copy_writes_to(const Directive *directive)
