@@ -4,38 +4,17 @@
 #include "model/hash.h"
 
 #include <capstone.h>
-#include <dwarf.h>
 
 /* A constant this large may be an address, in a program that is not position independent. */
 enum { LEAST_ADDRESS = 1 << 16 };
 
-/* .eh_frame_hdr as linkers write it. Its rows are sorted, and count from its own address. */
-typedef struct {
-    guint8 version;
-    guint8 frames_encoding;
-    guint8 count_encoding;
-    guint8 row_encoding;
-    gint32 frames;
-    guint32 count;
-    struct {
-        gint32 start;
-        gint32 description;
-    } rows[];
-} UnwindIndex;
-
 /* Narrows the bounds, which are at first those of all the code. */
 static bool find_function(Elf *elf, guint64 address, guint64 *start, guint64 *end)
 {
-    guint64 base = 0;
-    const Elf_Data *data = elf_find_section(elf, ".eh_frame_hdr", &base);
-    const UnwindIndex *index = data && data->d_size >= sizeof *index ? data->d_buf : NULL;
-    if (!index || index->count_encoding != DW_EH_PE_udata4 ||
-        index->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-        index->count > (data->d_size - sizeof *index) / sizeof *index->rows)
-        return false;
+    const UnwindIndex index = elf_unwind_index(elf);
     bool found = false;
-    for (guint row = 0; row < index->count; row++) {
-        const guint64 begins = base + (guint64)(gint64)index->rows[row].start;
+    for (guint row = 0; row < index.count; row++) {
+        const guint64 begins = unwind_row(&index, row).start;
         if (begins > address) {
             *end = MIN(*end, begins);
             break;

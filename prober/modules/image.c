@@ -10,87 +10,59 @@ typedef struct {
     const char *symbol;
 } Relocation;
 
-/* Sets `left` to the number of bytes that the file has from there on. */
-static const char *bytes_at(const Image *image, guint64 address, gsize *left, bool *writable)
-{
-    size_t size = 0;
-    const char *file = elf_rawfile(image->elf, &size);
-    GElf_Phdr segment;
-    for (int index = 0; gelf_getphdr(image->elf, index, &segment); index++) {
-        const guint64 offset = address - segment.p_vaddr;
-        if (segment.p_type != PT_LOAD || offset >= segment.p_filesz || segment.p_offset > size ||
-            segment.p_filesz > size - segment.p_offset)
-            continue;
-        *left = segment.p_filesz - offset;
-        if (writable)
-            *writable = segment.p_flags & PF_W;
-        return file + segment.p_offset + offset;
-    }
-    return NULL;
-}
-
 static bool read_at(const Image *image, guint64 address, void *value, gsize size)
 {
-    gsize left = 0;
-    const char *bytes = bytes_at(image, address, &left, NULL);
-    if (bytes && left >= size)
-        memcpy(value, bytes, size);
-    return bytes && left >= size;
+    const ElfBytes bytes = elf_bytes_at(image->elf, address);
+    if (!bytes.data || bytes.size < size)
+        return false;
+    memcpy(value, bytes.data, size);
+    return true;
 }
 
-static void read_relocations(Image *image, Elf_Scn *table, const GElf_Shdr *header)
+static void read_relocations(Image *image)
 {
-    Elf_Scn *linked = elf_getscn(image->elf, header->sh_link);
-    GElf_Shdr symbols;
-    GElf_Rela entry;
-    for (int index = 0; gelf_getrela(elf_getdata(table, NULL), index, &entry); index++) {
-        Relocation relocation = {(guint64)entry.r_addend, NULL};
-        GElf_Sym symbol;
-        if (GELF_R_SYM(entry.r_info) && gelf_getshdr(linked, &symbols) &&
-            gelf_getsym(elf_getdata(linked, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
-            relocation =
-                (Relocation){symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value + relocation.value,
-                             elf_strptr(image->elf, symbols.sh_link, symbol.st_name)};
-        g_hash_table_insert(image->relocations, GSIZE_TO_POINTER(entry.r_offset),
+    g_autoptr(GArray) entries = elf_relocations(image->elf);
+    for (guint index = 0; index < entries->len; index++) {
+        const ElfRelocation *entry = &g_array_index(entries, ElfRelocation, index);
+        const ElfSymbol *symbol = &entry->symbol;
+        const bool imported = symbol->name && !symbol->defined;
+        const Relocation relocation = {imported ? 0 : symbol->address + entry->addend,
+                                       symbol->name};
+        g_hash_table_insert(image->relocations, GSIZE_TO_POINTER(entry->address),
                             g_memdup2(&relocation, sizeof relocation));
     }
 }
 
-static void read_symbols(Image *image, Elf_Scn *table, const GElf_Shdr *header)
+static void read_symbols(Image *image)
 {
-    GElf_Sym symbol;
-    for (int index = 1; gelf_getsym(elf_getdata(table, NULL), index, &symbol); index++) {
-        char *name = elf_strptr(image->elf, header->sh_link, symbol.st_name);
-        if (!name || symbol.st_shndx == SHN_UNDEF)
+    g_autoptr(GArray) symbols = elf_symbols(image->elf, SHT_DYNSYM);
+    for (guint index = 0; index < symbols->len; index++) {
+        const ElfSymbol *symbol = &g_array_index(symbols, ElfSymbol, index);
+        if (!symbol->defined)
             continue;
-        g_hash_table_insert(image->symbols, name, GSIZE_TO_POINTER(symbol.st_value));
-        g_hash_table_insert(image->exported, GSIZE_TO_POINTER(symbol.st_value), name);
+        g_hash_table_insert(image->symbols, (char *)symbol->name,
+                            GSIZE_TO_POINTER(symbol->address));
+        g_hash_table_insert(image->exported, GSIZE_TO_POINTER(symbol->address),
+                            (char *)symbol->name);
     }
 }
 
-/* .eh_frame_hdr lists each function's start and its entry in .eh_frame, which repeats the start and
- * then gives the size. Linkers use these encodings and no others. */
+/* A function's entry in .eh_frame repeats its start, and then gives its size. */
 static void read_functions(Image *image)
 {
-    static const char usual[] = {1, 0x1b, 0x03, 0x3b};
     enum { START_IN_ENTRY = 8 };
-    guint64 base = 0;
-    const Elf_Data *index = elf_find_section(image->elf, ".eh_frame_hdr", &base);
+    const UnwindIndex index = elf_unwind_index(image->elf);
     const CodeFile *code = image->code;
-    gint32 row[2];
-    gint32 range[2];
-    if (!code || !index || index->d_size < sizeof usual || memcmp(index->d_buf, usual, 4) != 0)
-        return;
-    for (gsize at = 12; at + sizeof row <= index->d_size; at += sizeof row) {
-        memcpy(row, (const char *)index->d_buf + at, sizeof row);
-        const guint64 start = base + (guint64)row[0];
-        const guint64 field = base + (guint64)row[1] + START_IN_ENTRY;
-        const guint64 offset = start - code->text_start;
-        if (!read_at(image, field, range, sizeof range) || field + (guint64)range[0] != start ||
+    for (guint number = 0; code && number < index.count; number++) {
+        const UnwindRow row = unwind_row(&index, number);
+        const guint64 field = row.entry + START_IN_ENTRY;
+        const guint64 offset = row.start - code->text_start;
+        gint32 range[2];
+        if (!read_at(image, field, range, sizeof range) || field + (guint64)range[0] != row.start ||
             range[1] <= 0 || offset >= code->text_size ||
             (guint64)range[1] > code->text_size - offset)
             continue;
-        const ImageFunction function = {start, .size = (guint64)range[1]};
+        const ImageFunction function = {row.start, .size = (guint64)range[1]};
         g_array_append_val(image->functions, function);
     }
 }
@@ -120,13 +92,8 @@ Image *image_open(const char *path)
                      g_hash_table_new(NULL, NULL),
                      g_array_new(false, false, sizeof(ImageFunction))};
     g_array_set_clear_func(image->functions, function_clear);
-    GElf_Shdr header;
-    for (Elf_Scn *table = NULL; gelf_getshdr(table = elf_nextscn(image->elf, table), &header);) {
-        if (header.sh_type == SHT_RELA)
-            read_relocations(image, table, &header);
-        else if (header.sh_type == SHT_DYNSYM)
-            read_symbols(image, table, &header);
-    }
+    read_relocations(image);
+    read_symbols(image);
     read_functions(image);
     return image;
 }
@@ -167,22 +134,20 @@ const char *image_pointee(const Image *image, guint64 address)
 const char *image_text(const Image *image, guint64 address)
 {
     enum { HEADERS_SIZE = 0x400 }; /* small numbers would else pass for pointers */
-    gsize left = 0;
-    const char *text = bytes_at(image, address, &left, NULL);
+    const ElfBytes bytes = elf_bytes_at(image->elf, address);
+    const char *text = bytes.data;
     gsize length = 0;
     if (!text || address < HEADERS_SIZE ||
         (image->code && address - image->code->text_start < image->code->text_size))
         return NULL;
-    while (length < MIN(left, TEXT_LIMIT) && g_ascii_isprint(text[length]))
+    while (length < MIN(bytes.size, TEXT_LIMIT) && g_ascii_isprint(text[length]))
         length++;
-    return length > 0 && length < left && !text[length] ? text : NULL;
+    return length > 0 && length < bytes.size && !text[length] ? text : NULL;
 }
 
 bool image_is_variable(const Image *image, guint64 address)
 {
-    gsize left = 0;
-    bool writable = false;
-    return bytes_at(image, address, &left, &writable) && writable;
+    return elf_bytes_at(image->elf, address).writable;
 }
 
 static int by_start(const void *address, const void *function)

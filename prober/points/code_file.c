@@ -25,20 +25,16 @@ static void take_fingerprint(CodeFile *file, const GElf_Ehdr *header)
 /* The full table of symbols has all that the dynamic one has. */
 static void read_functions(CodeFile *file)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *table = NULL; gelf_getshdr(table = elf_nextscn(file->elf, table), &header);) {
-        if (header.sh_type == SHT_SYMTAB)
-            g_array_set_size(file->functions, 0);
-        else if (header.sh_type != SHT_DYNSYM || file->functions->len > 0)
-            continue;
-        GElf_Sym symbol;
-        for (int index = 1; gelf_getsym(elf_getdata(table, NULL), index, &symbol); index++) {
-            const Function function = {elf_strptr(file->elf, header.sh_link, symbol.st_name),
-                                       symbol.st_value, symbol.st_size};
-            if (function.name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-                function.start - file->text_start < file->text_size)
-                g_array_append_val(file->functions, function);
-        }
+    g_autoptr(GArray) symbols = elf_symbols(file->elf, SHT_SYMTAB);
+    if (symbols->len == 0) {
+        g_array_unref(symbols);
+        symbols = elf_symbols(file->elf, SHT_DYNSYM);
+    }
+    for (guint index = 0; index < symbols->len; index++) {
+        const ElfSymbol *symbol = &g_array_index(symbols, ElfSymbol, index);
+        const Function function = {symbol->name, symbol->address, symbol->size};
+        if (symbol->is_function && function.start - file->text_start < file->text_size)
+            g_array_append_val(file->functions, function);
     }
 }
 
@@ -53,21 +49,13 @@ static int by_address(gconstpointer first, gconstpointer second)
 
 static void read_slots(CodeFile *file)
 {
-    GElf_Shdr header;
-    GElf_Shdr symbols;
-    for (Elf_Scn *table = NULL; gelf_getshdr(table = elf_nextscn(file->elf, table), &header);) {
-        Elf_Scn *linked = elf_getscn(file->elf, header.sh_link);
-        if (header.sh_type != SHT_RELA || !gelf_getshdr(linked, &symbols))
-            continue;
-        GElf_Rela entry;
-        GElf_Sym symbol;
-        for (int index = 0; gelf_getrela(elf_getdata(table, NULL), index, &entry); index++) {
-            const guint64 type = GELF_R_TYPE(entry.r_info);
-            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
-                gelf_getsym(elf_getdata(linked, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
-                g_hash_table_insert(file->imports, GSIZE_TO_POINTER(entry.r_offset),
-                                    elf_strptr(file->elf, symbols.sh_link, symbol.st_name));
-        }
+    g_autoptr(GArray) entries = elf_relocations(file->elf);
+    for (guint index = 0; index < entries->len; index++) {
+        const ElfRelocation *entry = &g_array_index(entries, ElfRelocation, index);
+        if (entry->symbol.name &&
+            (entry->type == R_X86_64_JUMP_SLOT || entry->type == R_X86_64_GLOB_DAT))
+            g_hash_table_insert(file->imports, GSIZE_TO_POINTER(entry->address),
+                                (char *)entry->symbol.name);
     }
 }
 

@@ -12,29 +12,18 @@ enum { NAME_LIMIT = 100, FIRST_CONTEXT_BIT = 0x10000, ARGUMENT_BITS = 0x1fff };
 /* The `length` bytes that are loaded at `address`, or NULL. */
 static const char *loaded_at(Elf *elf, guint64 address, gsize length)
 {
-    size_t size = 0;
-    const char *image = elf_rawfile(elf, &size);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        const guint64 offset = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && offset < segment.p_filesz && segment.p_offset < size &&
-            offset < size && segment.p_offset + offset + length <= size)
-            return image + segment.p_offset + offset;
-    }
-    return NULL;
+    const ElfBytes bytes = elf_bytes_at(elf, address);
+    return bytes.size >= length ? bytes.data : NULL;
 }
 
+/* `words` are a copy of those from `base` on. */
 static void relocate(Elf *elf, gsize *words, gsize count, guint64 base)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        GElf_Rela entry;
-        for (int i = 0; gelf_getrela(data, i, &entry); i++)
-            if ((entry.r_offset - base) / sizeof *words < count)
-                words[(entry.r_offset - base) / sizeof *words] = (gsize)entry.r_addend;
+    g_autoptr(GArray) entries = elf_relocations(elf);
+    for (guint i = 0; i < entries->len; i++) {
+        const ElfRelocation *entry = &g_array_index(entries, ElfRelocation, i);
+        if ((entry->address - base) / sizeof *words < count)
+            words[(entry->address - base) / sizeof *words] = entry->addend;
     }
 }
 
@@ -60,28 +49,26 @@ static void find_commands(Elf *elf, const GElf_Phdr *segment, GHashTable *names)
     }
 }
 
-static void read_names(Elf *elf, const GElf_Sym *list, GPtrArray *names)
+static void read_names(Elf *elf, const ElfSymbol *list, GPtrArray *names)
 {
-    const char *data = loaded_at(elf, list->st_value, MIN(list->st_size, G_MAXUINT32));
-    const gsize count = data ? list->st_size / sizeof(gsize) : 0;
+    const char *data = loaded_at(elf, list->address, list->size);
+    const gsize count = data ? list->size / sizeof(gsize) : 0;
     g_autofree gsize *words = g_memdup2(data, count * sizeof(gsize));
-    relocate(elf, words, count, list->st_value);
+    relocate(elf, words, count, list->address);
     for (gsize i = 0; i < count && words[i]; i++) {
-        const char *name = loaded_at(elf, words[i], NAME_LIMIT);
-        if (name)
-            g_ptr_array_add(names, g_strndup(name, NAME_LIMIT));
+        const ElfBytes name = elf_bytes_at(elf, words[i]);
+        if (name.data)
+            g_ptr_array_add(names, g_strndup(name.data, MIN(name.size, NAME_LIMIT)));
     }
 }
 
 static void find_modules(Elf *elf, GPtrArray *names)
 {
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    for (Elf_Scn *table = NULL; gelf_getshdr(table = elf_nextscn(elf, table), &header);) {
-        for (int i = 1;
-             header.sh_type == SHT_DYNSYM && gelf_getsym(elf_getdata(table, NULL), i, &symbol); i++)
-            if (g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), "ngx_module_names") == 0)
-                read_names(elf, &symbol, names);
+    g_autoptr(GArray) symbols = elf_symbols(elf, SHT_DYNSYM);
+    for (guint i = 0; i < symbols->len; i++) {
+        const ElfSymbol *symbol = &g_array_index(symbols, ElfSymbol, i);
+        if (g_str_equal(symbol->name, "ngx_module_names"))
+            read_names(elf, symbol, names);
     }
 }
 
