@@ -3,6 +3,7 @@
 
 #include "model/kinds.h"
 #include "model/random.h"
+#include "model/request_edits.h"
 #include "model/surface.h"
 
 enum { SWARM_ROUTE_LIMIT = 8, OPEN_HOLD_LIMIT = 4 };
@@ -58,9 +59,5 @@ void draw_feature(Swarm *swarm, const Route *route, Request *request);
 /* The same, with a word from the surface's dictionary. */
 void draw_word_feature(Swarm *swarm, const Route *route, Request *request);
 
-/* Adds "name=value" to the request's query. */
-void request_add_argument(Request *request, const char *argument);
-/* Adds "Name: value", unless a header of that name is there. */
-void request_add_header(Request *request, const char *header);
 /* Gives a hold's request what it needs to stop in its phase: a body, or a long reply. */
 void suit_hold(Step *hold, const Route *route);

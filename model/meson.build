@@ -59,6 +59,8 @@ model_sources = files(
   'random.c',
   'random_phrases.c',
   'rehearsal.c',
+  'request_edits.c',
+  'request_features.c',
   'script_filling.c',
   'scripted.c',
   'sequence.c',

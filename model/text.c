@@ -42,6 +42,12 @@ bool text_next_line(TextLines *lines)
     return true;
 }
 
+void text_replace(char **field, char *text)
+{
+    g_free(*field);
+    *field = text;
+}
+
 void text_append_quoted(GString *text, const char *value, gsize length)
 {
     g_string_append_c(text, '"');

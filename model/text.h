@@ -19,6 +19,9 @@ TextLines text_lines(const char *text, gsize length);
  * the last. */
 bool text_next_line(TextLines *lines);
 
+/* Frees the string in `field`, and puts `text` there, which it takes. */
+void text_replace(char **field, char *text);
+
 /* Appends the value in quotes, as printable ASCII. */
 void text_append_quoted(GString *text, const char *value, gsize length);
 /* Appends the value, in quotes only if it would not read back without them. */

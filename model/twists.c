@@ -1,7 +1,8 @@
 /* The table of changes to a request. */
 #include "model/twists.h"
 
-#include "model/draw.h"
+#include "model/request_edits.h"
+#include "model/text.h"
 
 #include <string.h>
 
@@ -50,19 +51,13 @@ static const Twist twists[] = {
     {.phase = PHASE_DOWNLOAD, .release = STEP_ABORT},
 };
 
-static void replace_text(char **field, char *text)
-{
-    g_free(*field);
-    *field = text;
-}
-
 /* In "a=1&b=2". The caller frees it. */
 static char *with_values(const char *pairs, const char *value)
 {
     g_auto(GStrv) each = g_strsplit(pairs, "&", -1);
     for (char **pair = each; *pair; pair++)
         if (strchr(*pair, '='))
-            replace_text(pair, g_strdup_printf("%.*s=%s", (int)strcspn(*pair, "="), *pair, value));
+            text_replace(pair, g_strdup_printf("%.*s=%s", (int)strcspn(*pair, "="), *pair, value));
     return g_strjoinv("&", each);
 }
 
@@ -71,7 +66,7 @@ static void set_values(Request *request, const char *value)
     const char *type = request_header(request, "Content-Type");
     const int start = (int)strcspn(request->path, "?");
     g_autofree char *query = with_values(request->path + start, value);
-    replace_text(&request->path, g_strdup_printf("%.*s%s", start, request->path, query));
+    text_replace(&request->path, g_strdup_printf("%.*s%s", start, request->path, query));
     if (!request->data || g_bytes_get_size(request->data) == 0 || !type ||
         !strstr(type, "form-urlencoded"))
         return;
@@ -90,8 +85,7 @@ static void set_body(Request *request, BodyChange change)
     const gint64 length = request->data ? (gint64)g_bytes_get_size(request->data) : request->body;
     if (change == BODY_SAME || (change == BODY_SOME && length > 1))
         return;
-    g_clear_pointer(&request->data, g_bytes_unref);
-    request->body = lengths[change];
+    request_set_length(request, lengths[change]);
 }
 
 /* The request's own framing may not suit another body or protocol. */
@@ -113,11 +107,11 @@ static Request *twisted(const Request *original, const Twist *twist)
     drop_headers(request, twist->bare);
     set_body(request, twist->body);
     if (twist->method)
-        replace_text(&request->method, g_strdup(twist->method));
+        request_set_method(request, twist->method);
     if (twist->header)
         request_add_header(request, twist->header);
     if (twist->piece || twist->bare)
-        replace_text(&request->path, g_strdup_printf("%.*s%s%s", end, request->path,
+        text_replace(&request->path, g_strdup_printf("%.*s%s%s", end, request->path,
                                                      twist->piece ? twist->piece : "",
                                                      twist->bare ? "" : request->path + end));
     if (twist->value || long_value)
