@@ -236,7 +236,7 @@ static void plan_more_for(ModuleSearch *search, SetupEntry *entry)
                        (!search->has_scripted && supply->first.length + supply->ready.length == 0);
     if (joint || sets_variable(&entry->setup, supply->table))
         g_queue_push_tail(&search->due, entry_sequence_new(
-                                            entry, say_values(entry->surface, search->vocabulary)));
+                                            entry, try_values(entry->surface, search->vocabulary)));
     if (!joint)
         return;
     SetupEntry *scripted = entry_new(search, &entry->setup);

@@ -65,7 +65,7 @@ SetupSupply *setup_supply_new(Campaign *campaign)
     if (!error)
         note_outcome(campaign, supply->table);
     if (supply->table->count > STOCK_COUNT)
-        setups_open(supply->table, &supply->first, &supply->later);
+        setups_queue_all(supply->table, &supply->first, &supply->later);
     else
         g_clear_pointer(&supply, setup_supply_free);
     return supply;

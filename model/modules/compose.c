@@ -1,4 +1,5 @@
-/* A boot costs far more than a request, so a setup tries something else in each of its slots. */
+/* Packs usages into setups, and mutates those. A boot costs far more than a request, so a setup
+ * tries something else in each of its slots. */
 #include "model/modules/compose.h"
 
 #include "model/modules/arguments.h"
@@ -14,11 +15,12 @@ enum {
     FEW_USAGES = 100, /* then there is time to try each in two places */
     INPUT_LIMIT = 6,
     DRAWS = 16,
+    VARIABLES_EACH = 12,
 };
 
-#define AT(context) CONTEXT_BIT(CONTEXT_##context)
-#define IN_HTTP (AT(HTTP) | AT(SERVER) | AT(LOCATION) | AT(IF))
+#define IN_HTTP (IN(HTTP) | IN(SERVER) | IN(LOCATION) | IN(IF))
 
+/* Whether no earlier usage of its directive works. One that crashes nginx does not count. */
 static bool is_first(const UsageTable *table, guint index)
 {
     const Usage *usage = &table->list[index];
@@ -28,7 +30,7 @@ static bool is_first(const UsageTable *table, guint index)
 
 static bool is_inherited(const Usage *usage)
 {
-    return usage->contexts & (AT(HTTP) | AT(STREAM) | AT(MAIL) | AT(MAIN) | AT(EVENTS) | AT(OWN));
+    return usage->contexts & (IN(HTTP) | IN(STREAM) | IN(MAIL) | IN(MAIN) | IN(EVENTS) | IN(OWN));
 }
 
 static void add_content(Setup *setup, const UsageTable *table, int content, guint slot)
@@ -93,7 +95,7 @@ static void add_traffic(SetupPacker *packer)
     ContextSet outer = 0;
     for (guint index = 0; index < setup->count; index++)
         outer |= CONTEXT_BIT(setup->list[index].context);
-    if (!(outer & (AT(HTTP) | AT(SERVER) | AT(MAIN) | AT(EVENTS))))
+    if (!(outer & (IN(HTTP) | IN(SERVER) | IN(MAIN) | IN(EVENTS))))
         return;
     add_handlers(packer, 1);
     add_content(setup, table, STOCK_FILES, setup_slots(setup) + 1);
@@ -125,7 +127,7 @@ static void pack_alone(SetupPacker *packer, guint index, bool twice)
 {
     const Usage *usage = &packer->table->list[index];
     add_in_new_slot(room_in(packer, OUTER_LIMIT), packer->table, index, STOCK_FILES);
-    if (twice && usage->contexts & AT(LOCATION) && !usage_is_handler(usage) &&
+    if (twice && usage->contexts & IN(LOCATION) && !usage_is_handler(usage) &&
         usage_content(usage) == NO_USAGE)
         add_in_new_slot(packer->setup, packer->table, index, STOCK_PROXY);
 }
@@ -141,9 +143,8 @@ static void pack_together(SetupPacker *packer, guint index)
 /* They are read wherever the module has been at work. */
 static void add_variables(Setup *setup, const UsageTable *table, guint *next)
 {
-    enum { EACH = 12 };
     const guint slots = MAX(setup_slots(setup), 1);
-    for (guint turn = 0, added = 0; turn < table->count && added < EACH; turn++) {
+    for (guint turn = 0, added = 0; turn < table->count && added < VARIABLES_EACH; turn++) {
         const guint index = *next = (*next + 1) % table->count;
         if (table->list[index].reads_variable && table->list[index].need == NO_USAGE)
             setup_add(setup, table, index, innermost_context(table->list[index].contexts),
@@ -183,53 +184,96 @@ static void pack_inputs(SetupPacker *packer, guint handler)
     }
 }
 
-void setups_open(const UsageTable *table, GQueue *first, GQueue *later)
+/* The directives that the module parses itself, beginning with those that name a resource. */
+static void pack_own_setters(SetupPacker *packer)
 {
-    SetupPacker packer = {table, .queue = first};
+    const UsageTable *table = packer->table;
     for (int lasting = 1; lasting >= 0; lasting--) {
         for (guint index = STOCK_COUNT; index < table->count; index++) {
             const Usage *usage = &table->list[index];
-            if (usage->leads && !usage->command->setter && usage->contexts != AT(OWN) &&
+            if (usage->leads && !usage->command->setter && usage->contexts != IN(OWN) &&
                 names_resource(usage) == lasting)
-                pack_alone(&packer, index, table->count < STOCK_COUNT + FEW_USAGES);
+                pack_alone(packer, index, table->count < STOCK_COUNT + FEW_USAGES);
         }
     }
-    flush(&packer);
-    packer.handler = 0;
+    flush(packer);
+}
+
+static void pack_inherited(SetupPacker *packer)
+{
+    const UsageTable *table = packer->table;
+    packer->handler = 0;
     for (guint index = STOCK_COUNT; index < table->count; index++) {
         const Usage *usage = &table->list[index];
         if (usage->command && is_first(table, index) && is_inherited(usage))
-            pack_together(&packer, index);
+            pack_together(packer, index);
     }
-    flush(&packer);
+    flush(packer);
+}
+
+/* The directives that nginx parses for the module, and that no outer block takes. */
+static void pack_stock_setters(SetupPacker *packer)
+{
+    const UsageTable *table = packer->table;
     for (guint index = STOCK_COUNT; index < table->count; index++) {
         const Usage *usage = &table->list[index];
         if (usage->command && is_first(table, index) && usage->command->setter &&
             !is_inherited(usage))
-            pack_alone(&packer, index, false);
+            pack_alone(packer, index, false);
     }
-    flush(&packer);
-    guint variable = 0;
-    for (GList *link = first->head; link; link = link->next)
-        add_variables(link->data, table, &variable);
-    packer.queue = later;
+    flush(packer);
+}
+
+static void pack_handlers_with_inputs(SetupPacker *packer)
+{
+    const UsageTable *table = packer->table;
     for (guint index = STOCK_COUNT, handlers = 0;
          index < table->count && handlers < HANDLERS_BESIDE; index++) {
         if (usage_is_handler(&table->list[index]) && is_first(table, index)) {
-            pack_inputs(&packer, index);
+            pack_inputs(packer, index);
             handlers++;
         }
     }
+}
+
+static void pack_other_usages(SetupPacker *packer)
+{
+    const UsageTable *table = packer->table;
     for (guint index = STOCK_COUNT; index < table->count; index++) {
         const Usage *usage = &table->list[index];
-        if (usage->crashes) {
-            g_queue_push_head(first, g_new0(Setup, 1));
-            add_in_new_slot(first->head->data, table, index, STOCK_FILES);
-        } else if (usage->command ? !usage->leads && acts_alone(usage) : usage->reads_variable) {
-            pack_alone(&packer, index, false);
-        }
+        if (!usage->crashes &&
+            (usage->command ? !usage->leads && acts_alone(usage) : usage->reads_variable))
+            pack_alone(packer, index, false);
     }
-    flush(&packer);
+    flush(packer);
+}
+
+/* nginx does not start on one of these, so each has a setup of its own. */
+static void put_crashes_first(const UsageTable *table, GQueue *queue)
+{
+    for (guint index = STOCK_COUNT; index < table->count; index++) {
+        if (!table->list[index].crashes)
+            continue;
+        Setup *setup = g_new0(Setup, 1);
+        add_in_new_slot(setup, table, index, STOCK_FILES);
+        g_queue_push_head(queue, setup);
+    }
+}
+
+void setups_queue_all(const UsageTable *table, GQueue *first, GQueue *later)
+{
+    SetupPacker packer = {table, .queue = first};
+    pack_own_setters(&packer);
+    pack_inherited(&packer);
+    pack_stock_setters(&packer);
+    guint variable = 0;
+    for (GList *link = first->head; link; link = link->next)
+        add_variables(link->data, table, &variable);
+    put_crashes_first(table, first);
+
+    packer.queue = later;
+    pack_handlers_with_inputs(&packer);
+    pack_other_usages(&packer);
 }
 
 Setup *setup_rest(const Setup *whole, const Setup *part, const UsageTable *table)
@@ -307,7 +351,7 @@ static void add_drawn(Setup *setup, const UsageTable *table, Random *random, Con
     if (index == NO_USAGE)
         return;
     const ContextSet allowed = table->list[index].contexts & wanted;
-    const bool in_condition = (allowed & AT(IF)) && random_chance(random, 10);
+    const bool in_condition = (allowed & IN(IF)) && random_chance(random, 10);
     Placement *placement = setup_add(setup, table, (guint)index,
                                      in_condition ? CONTEXT_IF : innermost_context(allowed), slot);
     if (placement && random_chance(random, 25))
@@ -333,7 +377,7 @@ static void mutate_slot(Setup *setup, const UsageTable *table, Random *random, g
             change_argument(placement, &table->list[placement->usage], random);
         }
     }
-    const ContextSet wanted = present & IN_HTTP ? AT(LOCATION) | AT(IF) : IN_SLOTS | AT(OWN);
+    const ContextSet wanted = present & IN_HTTP ? IN(LOCATION) | IN(IF) : IN_SLOTS | IN(OWN);
     for (guint left = random_magnitude(random, 2); left > 0 && present; left--)
         add_drawn(setup, table, random, wanted, slot);
 }

@@ -7,7 +7,7 @@
 
 /* Adds to `first` Setups that use every directive and variable, alone and together, and to `later`
  * those that use each of their other usages. */
-void setups_open(const UsageTable *table, GQueue *first, GQueue *later);
+void setups_queue_all(const UsageTable *table, GQueue *first, GQueue *later);
 /* The placements of `whole` that `part` lacks, each alone in its slot; or NULL if there are none.
  */
 Setup *setup_rest(const Setup *whole, const Setup *part, const UsageTable *table);

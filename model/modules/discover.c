@@ -152,14 +152,11 @@ static void discover_command(Discovery *discovery, const ModuleCommand *command)
                     .need = NO_USAGE,
                     .also = NO_USAGE,
                     .inside = NO_USAGE};
-    *discovery = (Discovery){discovery->table,
-                             discovery->tester,
-                             discovery->used,
-                             command,
-                             values,
-                             tried,
-                             has_crashed(discovery->table, command)};
-    if (command_contexts(command) == CONTEXT_BIT(CONTEXT_OWN) && !find_block(discovery, &best))
+    discovery->command = command;
+    discovery->values = values;
+    discovery->tried = tried;
+    discovery->crashed = has_crashed(discovery->table, command);
+    if (command_contexts(command) == IN(OWN) && !find_block(discovery, &best))
         return;
     guint further = 0;
     for (guint count = 0, counts = 0; count <= MOST_ARGUMENTS && counts <= FURTHER_COUNTS + 1;
@@ -252,16 +249,20 @@ static int by_depth(gconstpointer first, gconstpointer second)
     return depths[0] - depths[1];
 }
 
-void usages_discover(UsageTable *table, const GPtrArray *modules, ConfigTester *tester)
+/* Takes away the contexts of those that this nginx was built without. */
+static void check_stock_usages(const Discovery *discovery)
 {
-    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) commands = g_ptr_array_new();
-    Discovery discovery = {table, tester, .used = used};
-    usage_table_init(table);
+    UsageTable *table = discovery->table;
     for (guint index = 0; index < STOCK_COUNT; index++)
-        if (!(table->list[index].contexts & CONTEXT_BIT(CONTEXT_MAIL_SERVER)) &&
-            discovery_test(&discovery, index, NULL) != TEST_ACCEPTED)
+        if (!(table->list[index].contexts & IN(MAIL_SERVER)) &&
+            discovery_test(discovery, index, NULL) != TEST_ACCEPTED)
             table->list[index].contexts = 0;
+}
+
+static void discover_commands(Discovery *discovery, const GPtrArray *modules)
+{
+    GHashTable *used = discovery->used;
+    g_autoptr(GPtrArray) commands = g_ptr_array_new();
     for (guint index = 0; index < modules->len; index++)
         g_ptr_array_extend(commands, ((const ModuleFacts *)modules->pdata[index])->commands, NULL,
                            NULL);
@@ -273,10 +274,19 @@ void usages_discover(UsageTable *table, const GPtrArray *modules, ConfigTester *
             if (g_hash_table_contains(used, commands->pdata[index]) ||
                 (pass > 0 && known_at[index] == g_hash_table_size(used)))
                 continue;
-            discover_command(&discovery, commands->pdata[index]);
+            discover_command(discovery, commands->pdata[index]);
             known_at[index] = g_hash_table_size(used);
         }
     }
+}
+
+void usages_discover(UsageTable *table, const GPtrArray *modules, ConfigTester *tester)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    Discovery discovery = {table, tester, .used = used};
+    usage_table_init(table);
+    check_stock_usages(&discovery);
+    discover_commands(&discovery, modules);
     for (guint index = 0; index < modules->len; index++)
         discover_variables(&discovery, modules->pdata[index]);
 }

@@ -93,8 +93,10 @@ static guint bisect(Setup *setup, const UsageTable *table, ConfigTester *tester)
     guint accepted = 0;
     for (guint rejected = whole; rejected - accepted > 1;) {
         setup->count = (accepted + rejected) / 2;
-        *(setup_test(setup, table, tester, NULL) == TEST_REJECTED ? &rejected : &accepted) =
-            setup->count;
+        if (setup_test(setup, table, tester, NULL) == TEST_REJECTED)
+            rejected = setup->count;
+        else
+            accepted = setup->count;
     }
     setup->count = whole;
     return accepted;

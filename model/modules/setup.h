@@ -11,9 +11,8 @@ enum { PLACEMENT_LIMIT = 96, SLOT_LIMIT = 99 };
 
 /* The contexts of which each slot has its own. */
 #define IN_SLOTS                                                                                   \
-    (CONTEXT_BIT(CONTEXT_LOCATION) | CONTEXT_BIT(CONTEXT_IF) | CONTEXT_BIT(CONTEXT_UPSTREAM) |     \
-     CONTEXT_BIT(CONTEXT_STREAM_SERVER) | CONTEXT_BIT(CONTEXT_STREAM_UPSTREAM) |                   \
-     CONTEXT_BIT(CONTEXT_MAIL_SERVER))
+    (IN(LOCATION) | IN(IF) | IN(UPSTREAM) | IN(STREAM_SERVER) | IN(STREAM_UPSTREAM) |              \
+     IN(MAIL_SERVER))
 
 typedef struct {
     guint usage;

@@ -44,9 +44,8 @@ static const ContextRow contexts[CONTEXT_COUNT] = {
                           .selector = "location /#/"},
 };
 
-#define AT(context) CONTEXT_BIT(CONTEXT_##context)
-#define SERVERS (AT(SERVER) | AT(STREAM_SERVER) | AT(MAIL_SERVER))
-#define ZONE(name) name "_cache_path", SAMPLE_FOLDER name "\tkeys_zone=" name ":1m", AT(HTTP), NO_USAGE
+#define SERVERS (IN(SERVER) | IN(STREAM_SERVER) | IN(MAIL_SERVER))
+#define ZONE(name) name "_cache_path", SAMPLE_FOLDER name "\tkeys_zone=" name ":1m", IN(HTTP), NO_USAGE
 
 static const struct {
     const char *name;
@@ -54,31 +53,31 @@ static const struct {
     ContextSet contexts;
     int need;
 } stock[STOCK_COUNT] = {
-    [STOCK_FILES] = {"alias", "html/", AT(LOCATION), NO_USAGE},
-    [STOCK_PROXY] = {"proxy_pass", "http://app", AT(LOCATION), NO_USAGE},
+    [STOCK_FILES] = {"alias", "html/", IN(LOCATION), NO_USAGE},
+    [STOCK_PROXY] = {"proxy_pass", "http://app", IN(LOCATION), NO_USAGE},
     [STOCK_PROXY_ZONE] = {ZONE("proxy")},
-    [STOCK_CACHED_PASS] = {"proxy_pass", "http://app", AT(LOCATION), STOCK_PROXY_ZONE},
-    [STOCK_PROXY_KEY] = {"proxy_cache_key", "$request_uri", AT(LOCATION), STOCK_CACHED_PASS},
-    [STOCK_CACHE] = {"proxy_cache", "proxy", AT(LOCATION), STOCK_PROXY_KEY},
-    [STOCK_CACHED_PROXY] = {"proxy_cache_valid", "10m", AT(LOCATION), STOCK_CACHE},
+    [STOCK_CACHED_PASS] = {"proxy_pass", "http://app", IN(LOCATION), STOCK_PROXY_ZONE},
+    [STOCK_PROXY_KEY] = {"proxy_cache_key", "$request_uri", IN(LOCATION), STOCK_CACHED_PASS},
+    [STOCK_CACHE] = {"proxy_cache", "proxy", IN(LOCATION), STOCK_PROXY_KEY},
+    [STOCK_CACHED_PROXY] = {"proxy_cache_valid", "10m", IN(LOCATION), STOCK_CACHE},
     [STOCK_FASTCGI_ZONE] = {ZONE("fastcgi")},
-    [STOCK_FASTCGI_PASS] = {"fastcgi_pass", "127.0.0.1:9002", AT(LOCATION), STOCK_FASTCGI_ZONE},
-    [STOCK_FASTCGI_KEY] = {"fastcgi_cache_key", "$request_uri", AT(LOCATION), STOCK_FASTCGI_PASS},
-    [STOCK_CACHED_FASTCGI] = {"fastcgi_cache", "fastcgi", AT(LOCATION), STOCK_FASTCGI_KEY},
+    [STOCK_FASTCGI_PASS] = {"fastcgi_pass", "127.0.0.1:9002", IN(LOCATION), STOCK_FASTCGI_ZONE},
+    [STOCK_FASTCGI_KEY] = {"fastcgi_cache_key", "$request_uri", IN(LOCATION), STOCK_FASTCGI_PASS},
+    [STOCK_CACHED_FASTCGI] = {"fastcgi_cache", "fastcgi", IN(LOCATION), STOCK_FASTCGI_KEY},
     [STOCK_SCGI_ZONE] = {ZONE("scgi")},
-    [STOCK_SCGI_PASS] = {"scgi_pass", "127.0.0.1:9004", AT(LOCATION), STOCK_SCGI_ZONE},
-    [STOCK_SCGI_KEY] = {"scgi_cache_key", "$request_uri", AT(LOCATION), STOCK_SCGI_PASS},
-    [STOCK_CACHED_SCGI] = {"scgi_cache", "scgi", AT(LOCATION), STOCK_SCGI_KEY},
+    [STOCK_SCGI_PASS] = {"scgi_pass", "127.0.0.1:9004", IN(LOCATION), STOCK_SCGI_ZONE},
+    [STOCK_SCGI_KEY] = {"scgi_cache_key", "$request_uri", IN(LOCATION), STOCK_SCGI_PASS},
+    [STOCK_CACHED_SCGI] = {"scgi_cache", "scgi", IN(LOCATION), STOCK_SCGI_KEY},
     [STOCK_UWSGI_ZONE] = {ZONE("uwsgi")},
-    [STOCK_UWSGI_PASS] = {"uwsgi_pass", "127.0.0.1:9003", AT(LOCATION), STOCK_UWSGI_ZONE},
-    [STOCK_UWSGI_KEY] = {"uwsgi_cache_key", "$request_uri", AT(LOCATION), STOCK_UWSGI_PASS},
-    [STOCK_CACHED_UWSGI] = {"uwsgi_cache", "uwsgi", AT(LOCATION), STOCK_UWSGI_KEY},
+    [STOCK_UWSGI_PASS] = {"uwsgi_pass", "127.0.0.1:9003", IN(LOCATION), STOCK_UWSGI_ZONE},
+    [STOCK_UWSGI_KEY] = {"uwsgi_cache_key", "$request_uri", IN(LOCATION), STOCK_UWSGI_PASS},
+    [STOCK_CACHED_UWSGI] = {"uwsgi_cache", "uwsgi", IN(LOCATION), STOCK_UWSGI_KEY},
     [STOCK_KEY] = {"ssl_certificate_key", "site.key", SERVERS, NO_USAGE},
     [STOCK_CERTIFICATE] = {"ssl_certificate", "site.crt", SERVERS, STOCK_KEY},
-    [STOCK_TLS] = {"listen", "443\tssl", AT(SERVER), STOCK_CERTIFICATE},
+    [STOCK_TLS] = {"listen", "443\tssl", IN(SERVER), STOCK_CERTIFICATE},
     [STOCK_RESOLVER] = {"resolver", "127.0.0.1:19053", SERVERS, NO_USAGE},
-    [STOCK_THREADS] = {"thread_pool", "sample\tthreads=2", AT(MAIN), NO_USAGE},
-    [STOCK_DAV] = {"dav_methods", "PUT\tDELETE\tMKCOL\tCOPY\tMOVE", AT(LOCATION), STOCK_FILES},
+    [STOCK_THREADS] = {"thread_pool", "sample\tthreads=2", IN(MAIN), NO_USAGE},
+    [STOCK_DAV] = {"dav_methods", "PUT\tDELETE\tMKCOL\tCOPY\tMOVE", IN(LOCATION), STOCK_FILES},
 };
 // clang-format on
 
@@ -93,7 +92,7 @@ ContextSet command_contexts(const ModuleCommand *command)
     for (Context context = 0; context < CONTEXT_OWN; context++)
         if (contexts[context].family == command->family && (command->type & contexts[context].bit))
             found |= CONTEXT_BIT(context);
-    return found ? found : AT(OWN);
+    return found ? found : IN(OWN);
 }
 
 Context innermost_context(ContextSet set)
@@ -129,5 +128,5 @@ int usage_content(const Usage *usage)
 bool usage_is_handler(const Usage *usage)
 {
     return usage->command && !usage->command->setter && !usage->crashes &&
-           (usage->contexts & AT(LOCATION)) && !(usage->contexts & AT(HTTP));
+           (usage->contexts & IN(LOCATION)) && !(usage->contexts & IN(HTTP));
 }

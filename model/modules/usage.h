@@ -39,6 +39,7 @@ typedef enum {
 
 typedef guint32 ContextSet;
 #define CONTEXT_BIT(context) ((ContextSet)1 << (context))
+#define IN(name) CONTEXT_BIT(CONTEXT_##name)
 
 /* A block of which a config may have many is told by its slot: `#` in these texts. */
 typedef struct {

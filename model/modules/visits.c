@@ -4,11 +4,9 @@
 #include "model/draw.h"
 #include "model/twists.h"
 
-#include <string.h>
-
 /* Growth is suspected only when one step brings it more than once. */
-enum { REPEATS = 3, WORD_REQUESTS = 64, METHOD_LIMIT = 8, BODY_SIZE = 8193 };
-enum { SAYING_ROUTES = 6, VALUE_REQUESTS = 600 };
+enum { REPEATS = 3, WORD_REQUESTS = 64, METHOD_LIMIT = 8, PATH_LIMIT = 8, BODY_SIZE = 8193 };
+enum { VALUE_ROUTES = 6, VALUE_REQUESTS = 600, KILLED_WORKERS = 4 };
 enum { TWISTED_ROUTES = 2, FAILING_ROUTES = 12, ALLOCATIONS_AT_ONCE = 12, ALLOCATION_ROUNDS = 4 };
 
 typedef struct {
@@ -33,20 +31,41 @@ static void ask(const VisitWriter *writer, Request *request, guint times)
     put(writer, step);
 }
 
-static void put_simple(const VisitWriter *writer, StepKind kind, guint number)
+static void reload(const VisitWriter *writer, guint times)
 {
-    Step *step = step_new(kind);
-    *(kind == STEP_KILL  ? &step->worker
-      : kind == STEP_HUP ? &step->times
-                         : &step->connection) = number;
+    Step *step = step_new(STEP_HUP);
+    step->times = times;
     put(writer, step);
 }
 
-static void hold(const VisitWriter *writer, const Route *route, HoldPhase phase, guint connection)
+static void kill_workers(const VisitWriter *writer, guint count)
+{
+    while (count-- > 0) {
+        Step *step = step_new(STEP_KILL);
+        step->worker = count;
+        put(writer, step);
+    }
+}
+
+/* `kind` is STEP_FINISH or STEP_ABORT. */
+static void release(const VisitWriter *writer, StepKind kind, guint connection)
+{
+    Step *step = step_new(kind);
+    step->connection = connection;
+    put(writer, step);
+}
+
+static void ask_first_routes(const VisitWriter *writer, const Surface *surface, guint count)
+{
+    for (guint index = 0; index < count; index++)
+        ask(writer, plain_request(surface->routes->pdata[index]), 1);
+}
+
+static void hold(const VisitWriter *writer, const Route *route, guint connection)
 {
     Step *step = step_new(STEP_HOLD);
     step->request = plain_request(route);
-    step->phase = phase;
+    step->phase = route->proxied ? PHASE_UPSTREAM : PHASE_UPLOAD;
     step->connection = connection;
     suit_hold(step, route);
     put(writer, step);
@@ -54,22 +73,13 @@ static void hold(const VisitWriter *writer, const Route *route, HoldPhase phase,
 
 static Request *with_method(Request *request, const char *method)
 {
-    g_free(request->method);
-    request->method = g_strdup(method);
+    request_set_method(request, method);
     if (*method == 'P' && !request->data)
         request->body = BODY_SIZE;
     return request;
 }
 
-/* The headers stay, and so does the query. */
-static Request *with_path(Request *request, const char *path)
-{
-    g_autofree char *whole = request->path;
-    request->path = g_strconcat(path, strchr(path, '?') ? NULL : strchr(whole, '?'), NULL);
-    return request;
-}
-
-static void visit_location(const VisitWriter *writer, const Route *route,
+static void ask_with_words(const VisitWriter *writer, const Route *route,
                            const Vocabulary *vocabulary, guint first, guint count)
 {
     ask(writer, vocabulary_request(vocabulary, route, 0), REPEATS);
@@ -81,6 +91,11 @@ static void visit_location(const VisitWriter *writer, const Route *route,
     }
     for (BodyForm form = 0; form < BODY_FORM_COUNT; form++)
         ask(writer, with_method(vocabulary_body(vocabulary, route, first, form), "POST"), 1);
+}
+
+static void ask_with_methods(const VisitWriter *writer, const Route *route,
+                             const Vocabulary *vocabulary, guint first)
+{
     /* nginx parses these itself, so a module that serves one has no string for it. */
     static const char *const usual[] = {"HEAD", "OPTIONS", "PROPFIND", "PUT", "LOCK", "UNLOCK"};
     const GPtrArray *methods = vocabulary->methods;
@@ -92,15 +107,19 @@ static void visit_location(const VisitWriter *writer, const Route *route,
             with_method(vocabulary_request(vocabulary, route, 0),
                         methods->pdata[(first + index) % methods->len]),
             1);
-    for (guint index = 0; route->paths[index] && index < METHOD_LIMIT; index++) {
-        Request *request = with_path(plain_request(route), route->paths[index]);
+}
+
+static void ask_for_paths(const VisitWriter *writer, const Route *route, guint first)
+{
+    for (guint index = 0; route->paths[index] && index < PATH_LIMIT; index++) {
+        /* The second is the large one, which takes a slow filter long. */
+        if (index == 1 && first % 4 != 3)
+            continue;
+        Request *request = plain_request(route);
+        request_set_path(request, route->paths[index]);
         request_add_header(request, "Accept-Encoding: gzip, br;q=0.9");
         request_add_argument(request, "a=1");
-        /* The second is the large one, which takes a slow filter long. */
-        if (index != 1 || first % 4 == 3)
-            ask(writer, request, 1);
-        else
-            request_free(request);
+        ask(writer, request, 1);
     }
 }
 
@@ -112,8 +131,11 @@ Sequence *visit_routes(const Surface *surface, const Vocabulary *vocabulary, gui
     for (guint index = 0; index < routes->len; index++) {
         const Route *route = routes->pdata[index];
         ask(&writer, plain_request(route), REPEATS);
-        if (route_has_status(route))
-            visit_location(&writer, route, vocabulary, *next, count);
+        if (!route_has_status(route))
+            continue;
+        ask_with_words(&writer, route, vocabulary, *next, count);
+        ask_with_methods(&writer, route, vocabulary, *next);
+        ask_for_paths(&writer, route, *next);
     }
     for (guint index = 0; index < MIN(routes->len, TWISTED_ROUTES); index++) {
         const Route *route = routes->pdata[(*next + index) % routes->len];
@@ -122,9 +144,8 @@ Sequence *visit_routes(const Surface *surface, const Vocabulary *vocabulary, gui
         if (request)
             twists_append(writer.sequence, request, writer.kinds);
     }
-    put_simple(&writer, STEP_HUP, REPEATS);
-    for (guint index = 0; index < routes->len; index++)
-        ask(&writer, plain_request(routes->pdata[index]), 1);
+    reload(&writer, REPEATS);
+    ask_first_routes(&writer, surface, routes->len);
     *next += count;
     return writer.sequence;
 }
@@ -132,18 +153,16 @@ Sequence *visit_routes(const Surface *surface, const Vocabulary *vocabulary, gui
 static void hold_across(const VisitWriter *writer, const Surface *surface, guint count,
                         StepKind event)
 {
-    for (guint index = 0; index < count; index++) {
-        const Route *route = surface->routes->pdata[index];
-        hold(writer, route, route->proxied ? PHASE_UPSTREAM : PHASE_UPLOAD, index + 1);
-    }
     for (guint index = 0; index < count; index++)
-        ask(writer, plain_request(surface->routes->pdata[index]), 1);
-    for (guint worker = event == STEP_KILL ? MIN(surface->workers, 4) : 1; worker > 0; worker--)
-        put_simple(writer, event, event == STEP_KILL ? worker - 1 : 1);
+        hold(writer, surface->routes->pdata[index], index + 1);
+    ask_first_routes(writer, surface, count);
+    if (event == STEP_KILL)
+        kill_workers(writer, MIN(surface->workers, KILLED_WORKERS));
+    else
+        reload(writer, 1);
     for (guint index = 0; index < count; index++)
-        put_simple(writer, event == STEP_KILL ? STEP_ABORT : STEP_FINISH, index + 1);
-    for (guint index = 0; index < count; index++)
-        ask(writer, plain_request(surface->routes->pdata[index]), 1);
+        release(writer, event == STEP_KILL ? STEP_ABORT : STEP_FINISH, index + 1);
+    ask_first_routes(writer, surface, count);
 }
 
 Sequence *disturb_routes(const Surface *surface, guint count)
@@ -153,8 +172,8 @@ Sequence *disturb_routes(const Surface *surface, guint count)
         const Route *route = surface->routes->pdata[index];
         ask(&writer, plain_request(route), REPEATS);
         for (guint turn = 0; turn < REPEATS; turn++) {
-            hold(&writer, route, route->proxied ? PHASE_UPSTREAM : PHASE_UPLOAD, 1);
-            put_simple(&writer, STEP_ABORT, 1);
+            hold(&writer, route, 1);
+            release(&writer, STEP_ABORT, 1);
         }
     }
     hold_across(&writer, surface, count, STEP_HUP);
@@ -176,7 +195,7 @@ Sequence *fail_allocations(const Surface *surface, guint number)
             failure->count = first + count;
             put(&writer, failure);
             if (reloads)
-                put_simple(&writer, STEP_HUP, 1);
+                reload(&writer, 1);
             else
                 ask(&writer, plain_request(surface->routes->pdata[index]), 1);
         }
@@ -184,10 +203,10 @@ Sequence *fail_allocations(const Surface *surface, guint number)
     return writer.sequence;
 }
 
-Sequence *say_values(const Surface *surface, const Vocabulary *vocabulary)
+Sequence *try_values(const Surface *surface, const Vocabulary *vocabulary)
 {
     const VisitWriter writer = {sequence_new(), surface->kinds};
-    const guint routes = MIN(surface->routes->len, SAYING_ROUTES);
+    const guint routes = MIN(surface->routes->len, VALUE_ROUTES);
     const guint count = MIN(vocabulary->values->len, VALUE_REQUESTS / MAX(routes, 1));
     for (guint index = 0; index < routes; index++) {
         const Route *route = surface->routes->pdata[index];
@@ -197,8 +216,7 @@ Sequence *say_values(const Surface *surface, const Vocabulary *vocabulary)
             ask(&writer, request, 1);
         }
     }
-    put_simple(&writer, STEP_HUP, 1);
-    for (guint index = 0; index < routes; index++)
-        ask(&writer, plain_request(surface->routes->pdata[index]), 1);
+    reload(&writer, 1);
+    ask_first_routes(&writer, surface, routes);
     return writer.sequence;
 }

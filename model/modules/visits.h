@@ -9,7 +9,7 @@
 Sequence *visit_routes(const Surface *surface, const Vocabulary *vocabulary, guint *next);
 /* Gives the likeliest names each of the vocabulary's values, at the first few routes; then reloads.
  */
-Sequence *say_values(const Surface *surface, const Vocabulary *vocabulary);
+Sequence *try_values(const Surface *surface, const Vocabulary *vocabulary);
 /* Aborts, reloads and kills across the requests of the first `count` routes. */
 Sequence *disturb_routes(const Surface *surface, guint count);
 /* Fails a few allocations in turn: of each route's request if `number` is even, and else of a

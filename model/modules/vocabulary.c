@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { BATCH = 20, WORD_LENGTH = 48, LIST_LIMIT = 2000, OFFERED = 12, USUAL_VALUES = 2 };
+enum { BEST_LIKENESS = 3 };
 
 static void add(GPtrArray *list, const char *word)
 {
@@ -52,7 +53,7 @@ static const char *after_prefix(const char *name)
 static guint likeness(const char *word)
 {
     if (g_ascii_strncasecmp(word, "x-", 2) == 0 || g_str_has_suffix(word, "="))
-        return 3;
+        return BEST_LIKENESS;
     return strchr(word, '-') || after_prefix(word) != word ? 2 : !strchr(word, '_');
 }
 
@@ -73,6 +74,26 @@ static void sort_word(Vocabulary *vocabulary, const char *word)
     add(vocabulary->names, name);
 }
 
+static void sort_words_like(Vocabulary *vocabulary, const ModuleFacts *module, guint wanted)
+{
+    for (guint index = 0; index < module->words->len; index++)
+        if (likeness(module->words->pdata[index]) == wanted)
+            sort_word(vocabulary, module->words->pdata[index]);
+}
+
+/* A setter may hold the default for what requests must have, such as a method. */
+static void sort_setter_words(Vocabulary *vocabulary, const ModuleFacts *module)
+{
+    for (guint index = 0; index < module->commands->len; index++) {
+        const GPtrArray *words = ((const ModuleCommand *)module->commands->pdata[index])->words;
+        for (guint next = 0; next < words->len; next++) {
+            const char *word = words->pdata[next];
+            if (g_ascii_isupper(*word) || strchr(word, '-'))
+                sort_word(vocabulary, word);
+        }
+    }
+}
+
 Vocabulary *vocabulary_new(const GPtrArray *modules)
 {
     Vocabulary *vocabulary = g_new(Vocabulary, 1);
@@ -84,29 +105,15 @@ Vocabulary *vocabulary_new(const GPtrArray *modules)
     add(vocabulary->values, "1");
     add(vocabulary->values, "0");
     sort_word(vocabulary, "sample");
-    for (guint wanted = 4; wanted-- > 0;) {
-        for (guint index = 0; index < modules->len; index++) {
-            const GPtrArray *words = ((const ModuleFacts *)modules->pdata[index])->words;
-            for (guint next = 0; next < words->len; next++)
-                if (likeness(words->pdata[next]) == wanted)
-                    sort_word(vocabulary, words->pdata[next]);
-        }
-    }
+    for (guint wanted = BEST_LIKENESS + 1; wanted-- > 0;)
+        for (guint index = 0; index < modules->len; index++)
+            sort_words_like(vocabulary, modules->pdata[index], wanted);
     /* For code that encodes or decodes: several lengths, and letters that need an escape. */
     static const char *const odd[] = {"12", "abc", "MFRG", "0a1b2c3d4e", "a b%\xc3\xa9"};
     for (gsize index = 0; index < G_N_ELEMENTS(odd); index++)
         g_ptr_array_insert(vocabulary->values, USUAL_VALUES, (gpointer)g_intern_string(odd[index]));
-    /* A setter may have the default of what requests are to say, such as a method. */
-    for (guint index = 0; index < modules->len; index++) {
-        const GPtrArray *commands = ((const ModuleFacts *)modules->pdata[index])->commands;
-        for (guint next = 0; next < commands->len; next++) {
-            const GPtrArray *words = ((const ModuleCommand *)commands->pdata[next])->words;
-            for (guint word = 0; word < words->len; word++)
-                if (g_ascii_isupper(*(const char *)words->pdata[word]) ||
-                    strchr(words->pdata[word], '-'))
-                    sort_word(vocabulary, words->pdata[word]);
-        }
-    }
+    for (guint index = 0; index < modules->len; index++)
+        sort_setter_words(vocabulary, modules->pdata[index]);
     return vocabulary;
 }
 
@@ -227,8 +234,7 @@ Request *vocabulary_body(const Vocabulary *vocabulary, const Route *route, guint
                                 "Content-Type:", strlen("Content-Type:")) == 0)
             g_ptr_array_remove_index(request->headers, index);
     request_add_header(request, types[form]);
-    g_clear_pointer(&request->data, g_bytes_unref);
-    request->body = -1;
+    request_set_length(request, -1);
     request->data = g_string_free_to_bytes(body);
     return request;
 }

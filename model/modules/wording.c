@@ -11,6 +11,15 @@ enum { ATTEMPT_LIMIT = 12, NEED_LIMIT = 16, UNBLAMED_VALUES = 6 };
 #define LACKING                                                                                    \
     "zone|not found|unknown|no |not |requires|must|missing|first|before|without|only|should|after"
 
+/* How likely a usage is to be what nginx's message asks for. */
+typedef enum {
+    FIT_NONE,
+    FIT_POSSIBLE,
+    FIT_DECLARES,  /* it may declare the name that the directive uses */
+    FIT_AKIN,      /* it is of the stock module that the directive builds on */
+    FIT_MENTIONED, /* the message has its name */
+} Fit;
+
 /* The wordings that differ in one thing from one that nginx refused. */
 typedef struct {
     GArray *changes; /* of Wording */
@@ -71,7 +80,7 @@ bool wording_try(Discovery *discovery, const Wording *wording, char **message)
     return outcome == TEST_ACCEPTED;
 }
 
-static bool names(const char *message, const char *word)
+static bool mentions(const char *message, const char *word)
 {
     for (const char *at = message; *word && (at = strstr(at, word)); at++) {
         const char after = at[strlen(word)];
@@ -89,7 +98,7 @@ static guint blamed_positions(const Wording *wording, const char *message)
     for (guint index = 0; index < wording->count; index++) {
         const char *value = wording->values[index];
         const char *option = strchr(value, '=');
-        if (names(message, value + (*value == '$')) || (option && names(message, option + 1)))
+        if (mentions(message, value + (*value == '$')) || (option && mentions(message, option + 1)))
             blamed |= 1U << index;
     }
     return blamed;
@@ -106,14 +115,13 @@ static char *gist_of(const Wording *wording, const char *message)
             g_string_append_c(gist, *at);
     }
     for (guint index = 0; index < wording->count; index++)
-        if (names(gist->str, wording->values[index]))
+        if (mentions(gist->str, wording->values[index]))
             g_string_replace(gist, wording->values[index], "", 0);
     g_string_append_printf(gist, " %u", blamed_positions(wording, message));
     return g_string_free(gist, false);
 }
 
-/* How likely the usage is to be what a message asks for, from 0 for not at all. */
-static int promise(const Discovery *discovery, guint index, const char *message)
+static Fit fit_of(const Discovery *discovery, guint index, const char *message)
 {
     const Usage *usage = &discovery->table->list[index];
     const ModuleCommand *command = discovery->command;
@@ -123,15 +131,18 @@ static int promise(const Discovery *discovery, guint index, const char *message)
         usage->command == command ||
         (usage->command && usage->command->family != command->family &&
          usage->command->family != FAMILY_CORE))
-        return 0;
-    if (names(message, usage->name) && (first || declares))
-        return 4;
+        return FIT_NONE;
+    if (mentions(message, usage->name) && (first || declares))
+        return FIT_MENTIONED;
     if (!usage->command) {
         const gsize word = strcspn(usage->name, "_");
         const bool akin = strncmp(usage->name, command->name, word + 1) == 0;
-        return akin || (index == STOCK_CERTIFICATE && strstr(command->name, "ssl")) ? 3 : 1;
+        return akin || (index == STOCK_CERTIFICATE && strstr(command->name, "ssl")) ? FIT_AKIN
+                                                                                    : FIT_POSSIBLE;
     }
-    return declares && !usage->command->setter ? 2 : first && !usage->command->setter;
+    if (usage->command->setter)
+        return FIT_NONE;
+    return declares ? FIT_DECLARES : first ? FIT_POSSIBLE : FIT_NONE;
 }
 
 /* A module's own zones are called "sample", but each of nginx's caches has another name. */
@@ -147,15 +158,15 @@ static Wording with_need(const Discovery *discovery, Wording wording, guint need
 }
 
 static void add_needs(const Discovery *discovery, GArray *changes, Wording wording,
-                      const char *message, int most, int least)
+                      const char *message, Fit most, Fit least)
 {
     guint added = 0;
     const int blamed = g_bit_nth_lsf(blamed_positions(&wording, message), -1);
     if (blamed >= 0 && strstr(message, "zone") && !strchr(wording.values[blamed], '='))
         wording.values[blamed] = "sample";
-    for (int wanted = most; wanted >= least; wanted--) {
+    for (Fit wanted = most; wanted >= least; wanted--) {
         for (guint index = 0; index < discovery->table->count && added < NEED_LIMIT; index++) {
-            if (promise(discovery, index, message) != wanted)
+            if (fit_of(discovery, index, message) != wanted)
                 continue;
             const Wording changed = with_need(discovery, wording, index);
             g_array_append_val(changes, changed);
@@ -171,7 +182,7 @@ static Attempt attempt_from(const Discovery *discovery, const Wording *wording, 
     const bool lacking =
         wording->also == NO_USAGE && g_regex_match_simple(LACKING, message, G_REGEX_CASELESS, 0);
     if (lacking)
-        add_needs(discovery, changes, *wording, message, 4, 2);
+        add_needs(discovery, changes, *wording, message, FIT_MENTIONED, FIT_DECLARES);
     for (guint value = 0; value < discovery->values->len; value++) {
         for (guint position = 0; position < wording->count; position++) {
             Wording changed = *wording;
@@ -182,7 +193,7 @@ static Attempt attempt_from(const Discovery *discovery, const Wording *wording, 
         }
     }
     if (lacking)
-        add_needs(discovery, changes, *wording, message, 1, 1);
+        add_needs(discovery, changes, *wording, message, FIT_POSSIBLE, FIT_POSSIBLE);
     return (Attempt){changes, 0};
 }
 
