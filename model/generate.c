@@ -9,10 +9,12 @@ enum {
     SHORTEST = 20,
     LONGEST = 130,
     PATIENCE = 40, /* phrases in a row that add nothing, before the swarm is widened */
+    WIDENING_LIMIT = 8,
     CRASHPOINT_WEIGHT = 40,
 };
 
-#define ASKED_FOR (~KINDS_DEFAULT)
+/* A surface has these only if the user asked for them. */
+#define KINDS_OPTIONAL (~KINDS_DEFAULT)
 
 /* Few targets have a helper. The others draw nothing for it, so their seeds keep their meaning. */
 static bool draws_for(const SequenceWriter *writer, guint kind)
@@ -26,7 +28,7 @@ static KindSet draw_kinds(SequenceWriter *writer)
     KindSet kinds = writer_chance(writer, 95) ? KIND_BIT(STEP_REQUEST) : 0;
 
     for (guint kind = STEP_REQUEST + 1; kind < PHRASE_COUNT; kind++) {
-        const bool central = KIND_BIT(kind) & (ASKED_FOR | KIND_BIT(STEP_HUP) |
+        const bool central = KIND_BIT(kind) & (KINDS_OPTIONAL | KIND_BIT(STEP_HUP) |
                                                KIND_BIT(STEP_HOLD) | KIND_BIT(STEP_BACKEND));
         if (draws_for(writer, kind) && writer_chance(writer, central ? 70 : percent))
             kinds |= KIND_BIT(kind);
@@ -57,7 +59,7 @@ static void use_kinds(SequenceWriter *writer, KindSet kinds)
     writer->weights[STEP_KIND_COUNT] = kinds & KIND_CRASHPOINTS ? 2 * CRASHPOINT_WEIGHT : 0;
 }
 
-/* False if the swarm runs out of things to say first. */
+/* False if the swarm's kinds stop yielding steps before that length. */
 static bool write_until(SequenceWriter *writer, guint length)
 {
     for (guint idle = 0; writer_length(writer) < length && idle < PATIENCE;) {
@@ -66,6 +68,20 @@ static bool write_until(SequenceWriter *writer, guint length)
         idle = writer_length(writer) == before ? idle + 1 : 0;
     }
     return writer_length(writer) >= length;
+}
+
+/* A first step may shape the boot. */
+static void write_boot_step(SequenceWriter *writer)
+{
+    /* A locale is then the one that nginx boots in. */
+    if (writer_chance(writer, 25))
+        writer_put_any(writer, KIND_BIT(STEP_LOCALE), NULL);
+    /* Undoing such an edit adds what the first config lacked, such as a module. */
+    if (writer_length(writer) == 0 && writer->weights[STEP_EDIT] > 0 && writer_chance(writer, 40)) {
+        writer->standing = draw_offer(&writer->swarm);
+        if (writer_put(writer, writer->standing->step))
+            writer_put_any(writer, KIND_BIT(STEP_REQUEST), NULL);
+    }
 }
 
 Sequence *generate_sequence(const Surface *surface, const Recipe *recipe)
@@ -79,17 +95,9 @@ Sequence *generate_sequence(const Surface *surface, const Recipe *recipe)
                                              reading_factor(surface);
     writer.length = recipe->steps ? length : length + 6;
     use_kinds(&writer, draw_kinds(&writer));
-    /* As the first step, a locale is also the one that nginx boots in. */
-    if (writer_chance(&writer, 25))
-        writer_put_any(&writer, KIND_BIT(STEP_LOCALE), NULL);
-    /* So is an edit. Undoing it then adds what the first config lacked, such as a module. */
-    if (writer_length(&writer) == 0 && writer.weights[STEP_EDIT] > 0 &&
-        writer_chance(&writer, 40)) {
-        writer.standing = draw_offer(&writer.swarm);
-        if (writer_put(&writer, writer.standing->step))
-            writer_put_any(&writer, KIND_BIT(STEP_REQUEST), NULL);
-    }
-    for (guint widenings = 0; !write_until(&writer, length) && widenings < 8; widenings++) {
+    write_boot_step(&writer);
+    for (guint widenings = 0; !write_until(&writer, length) && widenings < WIDENING_LIMIT;
+         widenings++) {
         use_kinds(&writer, writer.swarm.usable);
         if (widenings > 0)
             sequence_remove(writer.avoided, 0, sequence_length(writer.avoided));

@@ -16,8 +16,7 @@ typedef struct {
 Sequence *generate_sequence(const Surface *surface, const Recipe *recipe);
 
 /* The scripted sequences: short fixed sequences that a search runs first. Together they reach every
- * step kind, and try the orders that most often go wrong. Returns NULL past the
- * last. */
+ * step kind, and try the orders that most often go wrong. Returns NULL past the last. */
 Sequence *generate_scripted(const Surface *surface, guint index);
 
 typedef struct {

@@ -44,6 +44,14 @@ static TwinWriter writer_without(const Sequence *sequence, const Omission *omiss
     return writer;
 }
 
+/* For a twin that boots on this config, and has no probes. */
+static TwinWriter writer_on(const Sequence *sequence, const char *conf)
+{
+    TwinWriter writer = writer_new(sequence, PROBES_NONE, false);
+    stay_on(&writer, conf);
+    return writer;
+}
+
 static bool is_omitted(const Omission *omission, const Sequence *sequence, guint index)
 {
     if (index >= sequence_length(sequence))
@@ -178,8 +186,7 @@ Twin *twin_reloading_more(const Sequence *sequence)
 
 Twin *twin_staying_on(const Sequence *sequence, const char *conf)
 {
-    TwinWriter writer = writer_new(sequence, PROBES_NONE, false);
-    stay_on(&writer, conf);
+    TwinWriter writer = writer_on(sequence, conf);
     for (guint index = 0; index < sequence_length(sequence); index++) {
         g_autoptr(Step) step = step_copy(sequence_step(sequence, index));
         if (kind_takes(step->kind, ARG_CONF)) {
@@ -234,8 +241,7 @@ Twin *twin_with_traffic(const Sequence *sequence, Omission omission, guint last,
 
 Twin *twin_repeating(const Sequence *sequence, const char *conf, guint index, guint count)
 {
-    TwinWriter writer = writer_new(sequence, PROBES_NONE, false);
-    stay_on(&writer, conf);
+    TwinWriter writer = writer_on(sequence, conf);
     add_locale(&writer, sequence);
     g_autoptr(Step) whole = step_new(STEP_REQUEST);
     whole->request = request_copy(sequence_step(sequence, index)->request);
@@ -247,8 +253,7 @@ Twin *twin_repeating(const Sequence *sequence, const char *conf, guint index, gu
 
 Twin *twin_of_step(const Sequence *sequence, const char *conf, guint index)
 {
-    TwinWriter writer = writer_new(sequence, PROBES_NONE, false);
-    stay_on(&writer, conf);
+    TwinWriter writer = writer_on(sequence, conf);
     add_locale(&writer, sequence);
     g_autoptr(Step) once = step_copy(sequence_step(sequence, index));
     once->times = 1;
@@ -267,8 +272,7 @@ void twin_end_after(Twin *twin, guint last)
         const Step *step = sequence_step(twin->sequence, end);
         if (origin != NO_ORIGIN && origin > last && state.held_count == 0)
             break;
-        if (state_allows(&state, step))
-            state_apply(&state, step);
+        state_apply(&state, step);
     }
     sequence_remove(twin->sequence, end, length - end);
     g_array_set_size(twin->origins, end);
