@@ -16,6 +16,11 @@
          "ssl_certificate /missing/" name ".crt; ssl_certificate_key /missing/a.key; }\n")
 #define RESOLVED(name)                                                                             \
     SERVER("resolver 127.0.0.53; set $to " name "; location / { proxy_pass http://$to:9000; }\n")
+/* The pass has a variable, but only in its path, so it cannot lead to the other group. */
+#define TWO_GROUPS(member)                                                                         \
+    HTTP("upstream app { server " member "; }\n"                                                   \
+         "upstream other { server 127.0.0.1:9001; server 127.0.0.1:9002; }\n"                      \
+         "server { listen 8080; location / { proxy_pass http://app/v1$request_uri; } }\n")
 #define OVERLAPPING(more)                                                                          \
     SERVER(                                                                                        \
         "location ~ \\.(gif|ico|jpg|png|svg|css|htm|ogg|avi|ttf|eot|wav|mp3|mp4|otf|txt|xml" more  \
@@ -62,6 +67,8 @@ static const MoveCase cases[] = {
     {"upstream", RESOLVED("blue.test"), RESOLVED("green.test"), "", STATUS_CLEAN,
      "changes|GET /|upstream|blue.test:9000|green.test:9000\n"
      "changes|GET /|upstream header Host|blue.test:9000|green.test:9000\n"},
+    {"variable-in-path", TWO_GROUPS("127.0.0.1:9001"), TWO_GROUPS("127.0.0.1:9002"), "",
+     STATUS_CLEAN, "changes|GET /|upstream|127.0.0.1:9001|127.0.0.1:9002\n"},
     {"tls", TLS("ssl_protocols TLSv1.3;", "a"), TLS("ssl_protocols TLSv1.2 TLSv1.3;", "b"),
      "--stand-ins", STATUS_CLEAN,
      "opens access|TLS handshake host=localhost|TLS 1.2|refused|accepted\n"

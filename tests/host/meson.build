@@ -19,7 +19,7 @@ endforeach
 
 tally = executable('tally', 'tally.c', dependencies: [prober, oracles])
 
-foreach name : ['files', 'locales', 'lock', 'sanitizer', 'symbols', 'syscalls', 'tally']
+foreach name : ['files', 'locales', 'lock', 'procfs', 'sanitizer', 'symbols', 'syscalls', 'tally']
   test('host-' + name,
        executable('test_' + name, 'test_' + name + '.c', dependencies: [prober, oracles]),
        protocol: 'tap', env: host_environment, depends: [host_fixtures, tally], timeout: 120)

@@ -6,6 +6,7 @@
 #include "prober/net/upstreams.h"
 #include "prober/target/edited.h"
 #include "prober/target/plans.h"
+#include "prober/target/preparation.h"
 #include "prober/target/stage.h"
 
 #include <openssl/pem.h>
@@ -309,6 +310,41 @@ static void test_key_suits_every_config(void)
     BIO_free(reader);
 }
 
+static void write_pem(const char *name, GBytes *pem)
+{
+    g_autofree char *text = g_strndup(g_bytes_get_data(pem, NULL), g_bytes_get_size(pem));
+    g_free(write_config(name, text));
+}
+
+static bool replaces_key(const Target *target)
+{
+    return g_ptr_array_find_with_equal_func(
+        target->stand_ins, "ssl_certificate_key site.key: a new key", g_str_equal, NULL);
+}
+
+/* A config may get the address of one that was freed, so nothing may be remembered under that. */
+static void test_password_file_is_checked_again(void)
+{
+    if (lacks_sandbox())
+        return;
+    g_autoptr(TargetOptions) plain =
+        options_for("server { listen 443 ssl; ssl_certificate /missing/c;"
+                    " ssl_certificate_key /missing/k; }");
+    g_autoptr(Target) issuer = prepare(plain);
+    write_pem("site.crt", issuer->credentials.certificate);
+    write_pem("site.key", issuer->credentials.key);
+    g_autofree char *passwords = write_config("passwords", "secret\n");
+    g_autoptr(TargetOptions) options =
+        options_for("events {} http { server { listen 443 ssl; ssl_password_file passwords;"
+                    " ssl_certificate site.crt; ssl_certificate_key site.key; } }");
+    g_autoptr(Target) target = prepare(options);
+    g_assert_false(replaces_key(target));
+
+    g_assert_no_errno(unlink(passwords));
+    plan_secrets(target->machine, target_config(target, NULL)->text);
+    g_assert_true(replaces_key(target));
+}
+
 /* How many generated requests go to this listener while this config is loaded. */
 static guint count_generated(const Surface *surface, const char *conf, const char *listen)
 {
@@ -414,6 +450,7 @@ int main(int argc, char **argv)
     g_test_add_func("/target/breakages", test_breakages);
     g_test_add_func("/target/refusals", test_refusals);
     g_test_add_func("/target/many-servers", test_many_servers);
+    g_test_add_func("/target/password-file-is-checked-again", test_password_file_is_checked_again);
     g_test_add_func("/target/hints", test_hints);
     g_test_add_data_func("/target/binds/deeper-wins",
                          "HERE/wrong:/opt/bound\nHERE/right/sites:/opt/bound/sites", test_binds);
