@@ -115,6 +115,15 @@ static void test_search_keeps_poison(void)
     check(outcome, poison % 2 == 0 && strstr(script, setting), "repro.sh lacks %s", setting);
 }
 
+static void test_shrinks_under_its_poison(void)
+{
+    g_autoptr(Scratch) scratch = lay_out("unset_flag", "poison 90\nreopen\nhup\nrequest GET /a\n");
+    if (!scratch)
+        return;
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "shrink steps.seq " TARGET);
+    check(outcome, strstr(outcome->out, "poison 90\nrequest GET /a\n"), "it is not shrunk");
+}
+
 /* Before 1.25.3, nginx itself loses a block at each reading of a config with a regex. */
 static void test_own_loss_is_known(void)
 {
@@ -221,6 +230,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, &cases[i], test_case);
     }
     g_test_add_func("/seen/search-keeps-poison", test_search_keeps_poison);
+    g_test_add_func("/seen/shrinks-under-its-poison", test_shrinks_under_its_poison);
     g_test_add_func("/seen/own-loss-is-known", test_own_loss_is_known);
     g_test_add_func("/seen/bad-poison-line", test_bad_poison_line);
     g_test_add_func("/seen/own-poison-wins", test_own_poison_wins);
