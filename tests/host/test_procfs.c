@@ -15,11 +15,14 @@ typedef struct {
 static gpointer spawn_spinner(gpointer data)
 {
     const Spawner *spawner = data;
+    const pid_t parent = getpid();
     const pid_t child = fork();
     if (child == 0) {
+        /* A failed test may be gone before this call, so the loop looks too. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        for (;;)
-            getppid();
+        while (getppid() == parent)
+            continue;
+        _exit(0);
     }
     g_async_queue_push(spawner->started, GINT_TO_POINTER(child));
     return g_async_queue_pop(spawner->done);
