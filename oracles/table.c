@@ -20,6 +20,16 @@ bool failure_is_own_proof(const Failure *failure)
     return nature_row(failure->nature)->own_proof || (oracle->proves && oracle->proves(failure));
 }
 
+KindSet kinds_compared(void)
+{
+    KindSet kinds = KINDS_GRACEFUL | kinds_with(TRAIT_SIGNALS);
+    for (OracleId id = 0; id < ORACLE_COUNT; id++) {
+        for (guint index = 0; index < TWIN_RULE_LIMIT; index++)
+            kinds |= twin_rule_omits(&oracles[id]->twins[index]);
+    }
+    return kinds;
+}
+
 /* Passes what a quiet boot shows too. Half as many bytes again are no longer the boot's own loss,
  * but that of each reading of the config. */
 static Verdict unless_usual(const Expected *expected, OracleId oracle, Verdict verdict,

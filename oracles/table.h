@@ -57,6 +57,9 @@ typedef struct {
 const Oracle *oracle_row(OracleId oracle);
 /* Whether it is a finding even if it never shows again. */
 bool failure_is_own_proof(const Failure *failure);
+/* The kinds of step for which some oracle compares a run's replies with a twin's, or with each
+ * other. */
+KindSet kinds_compared(void);
 
 typedef struct {
     void (*take)(OracleId oracle, const Verdict *verdict, gpointer data);

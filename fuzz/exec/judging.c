@@ -55,7 +55,7 @@ static void keep_exchange(Driver *driver, const Exchange *exchange)
         output->records_dropped = true;
         return;
     }
-    Record *record = run_output_add_record(output);
+    Record *record = &output->records[output->record_count++];
     record->turn = exchange->phase == PHASE_NONE ? driver->turn : 0;
     record->quiet = state_is_quiet(&driver->state);
     record->probe = driver->probing;

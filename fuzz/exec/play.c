@@ -98,9 +98,10 @@ static void probe_recovery(Driver *driver, Probes probes)
         return;
     session_disarm(driver->session);
     if (probes == PROBES_AROUND_REST) {
+        const bool recording = driver->recording;
         driver->recording = false;
         ask_probes(driver, chosen);
-        driver->recording = true;
+        driver->recording = recording;
     }
     driver_rest(driver, FINAL_REST_MS);
     driver->probing = true;
@@ -124,7 +125,8 @@ void play(Driver *driver)
     const RunOptions *run_options = driver->run_options;
     const Sequence *sequence = run_options->sequence;
     const Twin *twin = run_options->twin;
-    driver->recording = true;
+    /* A guided search learns from the replies too. */
+    driver->recording = twin || driver->hooks || sequence_kinds(sequence) & kinds_compared();
     if (!twin) {
         driver->leak_watch = leak_watch_new();
         leak_watch_observe(driver);

@@ -1,11 +1,7 @@
 /* Clears, copies and fills in a run's result. */
 #include "fuzz/exec/run_result.h"
 
-#include "fuzz/exec/shared.h"
-
 #include <string.h>
-
-enum { RECORD_BATCH = 16 };
 
 static void counted_clear(Counted *counted)
 {
@@ -39,16 +35,6 @@ void run_result_clear(RunResult *result)
     counted_clear(&result->latest_replies);
     result->dials.length = 0;
     result->log[0] = '\0';
-}
-
-Record *run_output_add_record(RunOutput *output)
-{
-    Record *record = &output->records[output->record_count];
-    G_STATIC_ASSERT(RECORD_LIMIT % RECORD_BATCH == 0);
-    if (output->record_count > 0 && output->record_count % RECORD_BATCH == 0)
-        shared_prefault(record, RECORD_BATCH * sizeof(Record));
-    output->record_count++;
-    return record;
 }
 
 void run_output_clear(RunOutput *output)

@@ -135,8 +135,6 @@ typedef struct {
 } RunOutput;
 
 void run_output_clear(RunOutput *output);
-/* There must be room for it. */
-Record *run_output_add_record(RunOutput *output);
 void run_result_clear(RunResult *result);
 /* Touches only what is in use. */
 void run_result_copy(RunResult *copy, const RunResult *result);

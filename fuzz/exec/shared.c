@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 gpointer shared_new(gsize size)
 {
@@ -18,11 +17,4 @@ void shared_free(gpointer memory, gsize size)
 {
     if (memory)
         munmap(memory, size);
-}
-
-/* Linux refuses this before 5.14, and the pages then come one by one. */
-void shared_prefault(gpointer memory, gsize size)
-{
-    const gsize lead = GPOINTER_TO_SIZE(memory) % (gsize)getpagesize();
-    (void)madvise((char *)memory - lead, lead + size, MADV_POPULATE_WRITE);
 }

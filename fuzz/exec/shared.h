@@ -5,5 +5,3 @@
 
 gpointer shared_new(gsize size);
 void shared_free(gpointer memory, gsize size);
-/* Maps these bytes at once, which is cheaper than a fault for each page. */
-void shared_prefault(gpointer memory, gsize size);

@@ -85,16 +85,23 @@ void collector_check_field(Collector *collector, Span name, Span value)
     collector->reply.bad_header |= in_name < name.length || in_value < value.length;
 }
 
-/* The names of days and months are English in any locale. */
+/* The names of days and months are English in any locale. Most replies have the date of the one
+ * before. */
 static gint64 parse_date(Span text)
 {
     static locale_t english;
     if (!english)
         english = newlocale(LC_ALL_MASK, "C", NULL);
-    g_autofree char *date = g_strndup(text.length ? text.data : "", text.length);
+    static char *last;
+    static gint64 seconds;
+    if (last && *last && strlen(last) == text.length && memcmp(last, text.data, text.length) == 0)
+        return seconds;
+    g_free(last);
+    last = g_strndup(text.length ? text.data : "", text.length);
     struct tm time = {0};
-    const char *rest = strptime_l(date, "%a, %d %b %Y %T GMT", &time, english);
-    return rest && !*rest ? timegm(&time) : 0;
+    const char *rest = strptime_l(last, "%a, %d %b %Y %T GMT", &time, english);
+    seconds = rest && !*rest ? timegm(&time) : 0;
+    return seconds;
 }
 
 void collector_header(Collector *collector, Span name, Span value)

@@ -163,7 +163,7 @@ void background_run_once(Session *session);
  * clear that it never will be. */
 void await_connection(Session *session, Connection *connection);
 /* The same for a whole request. If one to its path has gone unanswered before, as a long poll does,
- * it waits as long again but in fewer hops. */
+ * it waits as long again but in fewer hops, unless the user expects a reply. */
 void await_reply(Session *session, Connection *connection, const Request *request);
 void note_unanswered(Session *session, const Request *request);
 /* Lets time pass timer by timer, in at most about `hops` hops, or until `enough` says so. */

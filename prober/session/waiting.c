@@ -160,10 +160,21 @@ void note_unanswered(Session *session, const Request *request)
     g_hash_table_add(session->unanswered, poll_key(request));
 }
 
+/* Few hops run few timers, so a reply that takes many could be missed. */
+static bool must_be_answered(const Session *session, const Request *request)
+{
+    const GPtrArray *invariants = session->target->options->invariants;
+    for (guint index = 0; index < invariants->len; index++) {
+        if (((const Invariant *)invariants->pdata[index])->request == request)
+            return true;
+    }
+    return request->expect != 0;
+}
+
 void await_reply(Session *session, Connection *connection, const Request *request)
 {
     await(session, connection,
-          g_hash_table_size(session->unanswered) > 0 &&
+          g_hash_table_size(session->unanswered) > 0 && !must_be_answered(session, request) &&
               g_hash_table_contains(session->unanswered, poll_key(request)));
     if (connection_reply(connection)->ending == ENDING_OPEN)
         note_unanswered(session, request);

@@ -21,7 +21,7 @@ enum {
     BUG_SECONDS = 5,
     /* All of them take four minutes by themselves. */
     BUG_SAMPLE = 3,
-    EVENT_TRIES = 5,
+    EVENT_TRIES = 15,
     BOOTED_FILES = 40,
 };
 
@@ -260,7 +260,8 @@ typedef struct {
     const char *measure;
     const char *steps;
     guint times;
-    guint files; /* with more than one, the whole replay is timed, and else its steps alone */
+    guint files;       /* with more than one, the whole replay is timed, and else its steps alone */
+    const char *first; /* a step before them, or NULL */
 } EventRow;
 
 static double event_ms(const EventRow *event)
@@ -278,16 +279,19 @@ static double event_ms(const EventRow *event)
 static void compare_events(void)
 {
     static const EventRow events[] = {
-        {"time of a checked request", "request GET /\n", 2000, 1},
-        {"time of a checked reload", "hup\n", 100, 1},
-        {"time of a checked kill", "kill\n", 200, 1},
-        {"time of a checked upgrade", "usr2\ncommit\n", 25, 1},
-        {"time of a fresh sandbox, boot and stop", "request GET /\n", 1, BOOTED_FILES},
+        {"time of a checked request", "request GET /\n", 2000, 1, NULL},
+        {"the same after a reload, so that replies are kept for a twin", "request GET /\n", 2000, 1,
+         "hup\n"},
+        {"time of a checked reload", "hup\n", 100, 1, NULL},
+        {"time of a checked kill", "kill\n", 200, 1, NULL},
+        {"time of a checked upgrade", "usr2\ncommit\n", 25, 1, NULL},
+        {"time of a fresh sandbox, boot and stop", "request GET /\n", 1, BOOTED_FILES, NULL},
     };
     write_file("nginx.conf", "worker_processes 1;\nevents {}\n"
                              "http { access_log off; server { listen 80; return 200 ok; } }\n");
     for (const EventRow *event = events; event < events + G_N_ELEMENTS(events); event++) {
-        g_autofree char *steps = repeat_text(event->steps, event->times);
+        g_autofree char *repeated = repeat_text(event->steps, event->times);
+        g_autofree char *steps = g_strconcat(event->first ? event->first : "", repeated, NULL);
         remove_tree("events");
         g_mkdir_with_parents("events", 0777);
         for (guint file = 0; file < event->files; file++) {
@@ -299,9 +303,13 @@ static void compare_events(void)
             use(turn % SIDES);
             times[turn % SIDES][turn / SIDES] = event_ms(event);
         }
+        /* The machine's speed drifts, so each run is compared with the one just before it. */
+        double ratios[EVENT_TRIES];
+        for (guint turn = 0; turn < EVENT_TRIES; turn++)
+            ratios[turn] = times[NEW][turn] / times[OLD][turn];
         const double medians[SIDES] = {median(times[OLD], EVENT_TRIES),
                                        median(times[NEW], EVENT_TRIES)};
-        print_ratio(event->measure, "ms", medians, medians[NEW] / medians[OLD], AT_MOST, 1.15);
+        print_ratio(event->measure, "ms", medians, median(ratios, EVENT_TRIES), AT_MOST, 1.15);
     }
 }
 

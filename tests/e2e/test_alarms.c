@@ -32,6 +32,11 @@ static const HealthyCase cases[] = {
          "add_header X-In zone=eu:1; return 200;")),
      GET "hup\n"},
 
+    {"waits/many-timers-after-a-long-poll", "expect",
+     LOAD_LUA HTTP(SERVER("location / { content_by_lua_block { for i = 1, tonumber(ngx.var.arg_n) "
+                          "or 9999 do ngx.sleep(1) end ngx.say('ok') } }")),
+     GET GET_200("/?n=40")},
+
     {"configs/fewer-workers-beside-reuseport", "C1",
      "worker_processes 8;" HTTP("server { listen 8080 reuseport; return 200; }"),
      "hup\nedit set worker_processes 1\nusr2\nwinch\nreopen\nreopen\nrequest GET "

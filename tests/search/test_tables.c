@@ -1,4 +1,5 @@
 /* The tables of a run, at their limits and just past them. */
+#include "fuzz/exec/memo.h"
 #include "fuzz/exec/run_result.h"
 #include "fuzz/exec/shared.h"
 #include "prober/agent/protocol.h"
@@ -88,11 +89,27 @@ static void test_logs(void)
         g_assert_cmpint(g_remove(made[index]), ==, 0);
 }
 
+/* These keys are a multiple of the table's size apart, so they all start at one slot. */
+static void test_memo_takes_back(void)
+{
+    const guint64 keys[] = {1, 1 + (G_GUINT64_CONSTANT(1) << 40),
+                            1 + (G_GUINT64_CONSTANT(2) << 40)};
+    g_autoptr(Memo) memo = memo_new();
+    for (gsize index = 0; index < G_N_ELEMENTS(keys); index++)
+        memo_add(memo, keys[index]);
+    memo_remove(memo, keys[1]);
+    g_assert_true(memo_has(memo, keys[0]) && memo_has(memo, keys[2]));
+    g_assert_false(memo_has(memo, keys[1]));
+    memo_add(memo, keys[1]);
+    g_assert_true(memo_has(memo, keys[1]));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/failures", test_failures);
     g_test_add_func("/reached", test_reached);
     g_test_add_func("/logs", test_logs);
+    g_test_add_func("/memo", test_memo_takes_back);
     return g_test_run();
 }
