@@ -71,14 +71,14 @@ static void deny_other_names(const DenyWalk *walk, const char *place, mode_t typ
 {
     g_autofree char *source = view_source(walk->view, place);
     for (guint i = 0; source && i < walk->view->len; i++) {
-        const Graft *graft = walk->view->pdata[i];
+        const Binding *binding = walk->view->pdata[i];
         g_autofree char *other = NULL;
-        if (graft->source && path_within(source, graft->source))
-            other = path_moved(source, graft->source, graft->place);
-        else if (graft->source && path_within(graft->source, source) && (flags & PIN_DENIED))
-            other = g_strdup(graft->place);
+        if (binding->source && path_within(source, binding->source))
+            other = path_moved(source, binding->source, binding->place);
+        else if (binding->source && path_within(binding->source, source) && (flags & PIN_DENIED))
+            other = g_strdup(binding->place);
         struct stat status;
-        if (other && view_graft_at(walk->view, other) == graft &&
+        if (other && view_binding_at(walk->view, other) == binding &&
             view_stat(walk->view, other, &status))
             add_pin(walk, other, status.st_mode, flags);
     }
@@ -115,11 +115,11 @@ static void meet_missing(DenyWalk *walk)
 }
 
 /* Whether a rule shows something at or below `place`, whose parents then exist inside. */
-static bool leads_to_graft(const View *view, const char *place)
+static bool leads_to_binding(const View *view, const char *place)
 {
     for (guint i = 0; i < view->len; i++) {
-        const Graft *graft = view->pdata[i];
-        if (path_within(graft->place, place))
+        const Binding *binding = view->pdata[i];
+        if (path_within(binding->place, place))
             return true;
     }
     return false;
@@ -223,9 +223,9 @@ static bool take_step(DenyWalk *walk, GError **error)
     move_to(walk, name);
     struct stat status;
     if (!view_stat(walk->view, walk->place, &status)) {
-        if (errno == ENOENT && leads_to_graft(walk->view, walk->place))
+        if (errno == ENOENT && leads_to_binding(walk->view, walk->place))
             return true;
-        if (view_graft_at(walk->view, walk->place)->source)
+        if (view_binding_at(walk->view, walk->place)->source)
             return meet_failure(walk, error);
         meet_hidden(walk);
     } else if (S_ISLNK(status.st_mode)) {

@@ -97,7 +97,7 @@ static void show_each_name(Chooser *chooser, const char *place, const char *sour
     g_autoptr(GPtrArray) names = folder_names(source);
     for (guint i = 0; names && i < names->len; i++) {
         g_autofree char *child = g_build_filename(place, names->pdata[i], NULL);
-        if (!g_str_equal(view_graft_at(chooser->layout->view, child)->place, child))
+        if (!g_str_equal(view_binding_at(chooser->layout->view, child)->place, child))
             show(chooser, child);
     }
 }
@@ -109,7 +109,7 @@ static void show_mounts_below(Chooser *chooser, const char *place, const char *s
     for (guint i = 0; i < points->len; i++) {
         g_autofree char *below = path_moved(points->pdata[i], source, place);
         if (g_hash_table_lookup(chooser->host_mounts, points->pdata[i]) &&
-            view_graft_at(view, below) == view_graft_at(view, place) &&
+            view_binding_at(view, below) == view_binding_at(view, place) &&
             !g_hash_table_contains(chooser->chosen, below))
             show(chooser, below);
     }
@@ -120,7 +120,7 @@ static void show_folder(Chooser *chooser, const char *place, const char *source)
     g_autoptr(GPtrArray) points = members_within(chooser->host_mounts, source);
     bool has_mounts = points->len > (guint)g_hash_table_contains(chooser->host_mounts, source);
     bool is_root = g_str_equal(source, "/");
-    if (view_graft_at(chooser->layout->view, place)->through && !is_root) {
+    if (view_binding_at(chooser->layout->view, place)->through && !is_root) {
         choose(chooser, MOUNT_THROUGH, place, S_IFDIR);
     } else if (access(source, X_OK) != 0) {
         choose(chooser, MOUNT_SKELETON, place, S_IFDIR);
@@ -136,8 +136,8 @@ static void show_folder(Chooser *chooser, const char *place, const char *source)
 static void show(Chooser *chooser, const char *place)
 {
     Layout *layout = chooser->layout;
-    const Graft *graft = view_graft_at(layout->view, place);
-    bool asked_for = g_str_equal(graft->place, place);
+    const Binding *binding = view_binding_at(layout->view, place);
+    bool asked_for = g_str_equal(binding->place, place);
     g_autofree char *source = view_source(layout->view, place);
     const SkeletonEntry *entry = g_tree_lookup(layout->skeleton, place);
     struct stat status;
@@ -156,7 +156,7 @@ static void show(Chooser *chooser, const char *place)
         skeleton_add(layout->skeleton, layout->view, place, S_IFLNK)->target =
             g_file_read_link(source, NULL);
     else if (S_ISREG(status.st_mode) || asked_for)
-        choose(chooser, graft->through ? MOUNT_THROUGH : MOUNT_FILE, place, S_IFREG);
+        choose(chooser, binding->through ? MOUNT_THROUGH : MOUNT_FILE, place, S_IFREG);
 }
 
 /* Shortens `folder` until `path` is within it. */
@@ -249,9 +249,9 @@ Layout *layout_new(const SandboxPlan *plan)
     g_autoptr(GHashTable) chosen = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mount_free);
     Chooser chooser = {layout, host_mounts, chosen};
     for (guint i = 0; i < layout->view->len; i++) {
-        const Graft *graft = layout->view->pdata[i];
-        if (view_graft_at(layout->view, graft->place) == graft)
-            show(&chooser, graft->place);
+        const Binding *binding = layout->view->pdata[i];
+        if (view_binding_at(layout->view, binding->place) == binding)
+            show(&chooser, binding->place);
     }
     choose_writable(&chooser);
     list_mounts(&chooser);

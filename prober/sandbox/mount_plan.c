@@ -1,4 +1,4 @@
-/* Turns what was added to a plan into grafts, skeleton entries and writable places. */
+/* Turns what was added to a plan into bindings, skeleton entries and writable places. */
 #include "prober/sandbox/layout.h"
 
 #include <errno.h>
@@ -27,15 +27,15 @@ static const struct {
 
 static bool is_ours_to_change(const MountPlanner *planner, const char *place)
 {
-    return !path_is_reserved(place) && !view_graft_at(planner->layout->view, place)->through &&
+    return !path_is_reserved(place) && !view_binding_at(planner->layout->view, place)->through &&
            !denial_hides(planner->plan->denial, place);
 }
 
 /* Whether putting something else at `place` would hide what one of the user's rules names. */
 static bool would_hide_rule(const MountPlanner *planner, const char *place)
 {
-    const Graft *graft = view_graft_at(planner->plan->view, place);
-    return g_str_equal(graft->place, place) || denial_needs(planner->plan->denial, place);
+    const Binding *binding = view_binding_at(planner->plan->view, place);
+    return g_str_equal(binding->place, place) || denial_needs(planner->plan->denial, place);
 }
 
 /* An overlay cannot look into a folder that is closed to this user, so it is shown empty. */
@@ -48,7 +48,7 @@ static void blank_closed_folders(const MountPlanner *planner, const char *place)
     g_autofree char *source = view_source(planner->layout->view, place);
     if (source && g_file_test(source, G_FILE_TEST_IS_DIR) && access(source, R_OK | X_OK) != 0 &&
         (access(source, X_OK) != 0 || g_hash_table_contains(planner->layout->writable, place)))
-        view_graft(planner->layout->view, place, NULL, false);
+        view_bind(planner->layout->view, place, NULL, false);
 }
 
 /* Adds a place to the skeleton, and lets any user get there. */
@@ -128,7 +128,7 @@ static void open_tree(MountPlanner *planner, const char *top)
         g_autoptr(GPtrArray) names = folder_names(source);
         if (!names && errno == EACCES) {
             note(planner, folder, "cannot be read by this user, so it is shown empty");
-            view_graft(planner->layout->view, folder, NULL, false);
+            view_bind(planner->layout->view, folder, NULL, false);
             g_hash_table_add(planner->layout->writable, g_strdup(folder));
         }
         for (guint i = 0; names && i < names->len && seen < MAX_ENTRIES; i++, seen++) {
@@ -165,7 +165,7 @@ static void apply_scratch(MountPlanner *planner, const PlanItem *item G_GNUC_UNU
                           const char *place)
 {
     if (!would_hide_rule(planner, place))
-        view_graft(planner->layout->view, place, NULL, false);
+        view_bind(planner->layout->view, place, NULL, false);
     add_writable_folder(planner, place, ACCESSPERMS);
 }
 
@@ -186,7 +186,7 @@ static void apply_bind(MountPlanner *planner, const PlanItem *item, const char *
             (!g_str_equal(source, place) && denial_needs(planner->plan->denial, source)) ||
             denial_hides(planner->plan->denial, source))
             return;
-        view_graft(view, place, source, false);
+        view_bind(view, place, source, false);
     }
     g_autofree char *parent = g_path_get_dirname(place);
     if (S_ISDIR(status.st_mode))
@@ -245,7 +245,7 @@ static void add_devices(const Layout *layout)
             g_strdup(links[i][1]);
     for (gsize i = 0; i < G_N_ELEMENTS(devices); i++)
         if (access(devices[i], F_OK) == 0)
-            view_graft(layout->view, devices[i], devices[i], false);
+            view_bind(layout->view, devices[i], devices[i], false);
 }
 
 /* A path may pass through folders that are not above its end. */
@@ -274,9 +274,9 @@ void layout_apply_plan(Layout *layout, const SandboxPlan *plan)
 {
     MountPlanner planner = {.layout = layout, .plan = plan};
     for (guint i = 0; i < plan->view->len; i++) {
-        const Graft *graft = plan->view->pdata[i];
-        g_autofree char *parent = g_path_get_dirname(graft->place);
-        if (graft->source && !view_graft_at(plan->view, parent)->through)
+        const Binding *binding = plan->view->pdata[i];
+        g_autofree char *parent = g_path_get_dirname(binding->place);
+        if (binding->source && !view_binding_at(plan->view, parent)->through)
             add_reachable(&planner, parent, S_IFDIR)->mode |= 0111;
     }
     add_devices(layout);

@@ -47,7 +47,7 @@ char *sandbox_bind_split(const char *rule, const char **place)
     return colon && colon > rule ? g_strndup(rule, (gsize)(colon - rule)) : NULL;
 }
 
-static bool graft_bind(View *view, const char *rule, GError **error)
+static bool apply_bind(View *view, const char *rule, GError **error)
 {
     const char *written = NULL;
     g_autofree char *given = sandbox_bind_split(rule, &written);
@@ -62,11 +62,11 @@ static bool graft_bind(View *view, const char *rule, GError **error)
         return fail(error, ERROR_INPUT, "--bind %s: the root folder cannot be replaced", rule);
     if (!check_place("--bind", rule, place, error))
         return false;
-    view_graft(view, place, source, false);
+    view_bind(view, place, source, false);
     return true;
 }
 
-static bool graft_allowed(View *view, const char *rule, GError **error)
+static bool apply_allow_write(View *view, const char *rule, GError **error)
 {
     g_autofree char *place = resolve_argument(view, rule);
     if (!check_place("--allow-write", rule, place, error))
@@ -75,21 +75,21 @@ static bool graft_allowed(View *view, const char *rule, GError **error)
     if (!view_stat(view, place, &status))
         return fail(error, ERROR_INPUT, "--allow-write %s: %s", rule, g_strerror(errno));
     g_autofree char *source = view_source(view, place);
-    view_graft(view, place, source, true);
+    view_bind(view, place, source, true);
     return true;
 }
 
 static bool apply_rules(SandboxPlan *plan, const SandboxRules *rules, GError **error)
 {
     for (char **rule = rules->binds; rule && *rule; rule++)
-        if (!graft_bind(plan->view, *rule, error))
+        if (!apply_bind(plan->view, *rule, error))
             return false;
     for (char **rule = rules->allow_write; rule && *rule; rule++)
-        if (!graft_allowed(plan->view, *rule, error))
+        if (!apply_allow_write(plan->view, *rule, error))
             return false;
     for (gsize i = 0; i < G_N_ELEMENTS(hidden); i++)
-        if (!g_str_equal(view_graft_at(plan->view, hidden[i])->place, hidden[i]))
-            view_graft(plan->view, hidden[i], NULL, false);
+        if (!g_str_equal(view_binding_at(plan->view, hidden[i])->place, hidden[i]))
+            view_bind(plan->view, hidden[i], NULL, false);
     plan->denial = denial_plan(plan->view, rules, plan->notes, error);
     return plan->denial != NULL;
 }
@@ -210,5 +210,5 @@ bool sandbox_path_is_private(const SandboxInside *inside, const char *path)
     g_autofree char *place = resolve_argument(as_it_is, path);
     if (!inside->isolated)
         return path_within(place, inside->folder);
-    return !view_graft_at(inside->plan->view, place)->through;
+    return !view_binding_at(inside->plan->view, place)->through;
 }

@@ -14,7 +14,7 @@ static void add_where_shown(const Layout *layout, const char *path)
         if ((mount->kind == MOUNT_THROUGH || mount->kind == MOUNT_LAYER) &&
             path_within(path, mount->source)) {
             g_autofree char *place = path_moved(path, mount->source, mount->place);
-            if (!g_str_equal(view_graft_at(layout->view, place)->place, place))
+            if (!g_str_equal(view_binding_at(layout->view, place)->place, place))
                 g_hash_table_add(layout->sockets, g_steal_pointer(&place));
         }
     }

@@ -6,53 +6,53 @@
 #include <dirent.h>
 #include <errno.h>
 
-static void graft_free(gpointer data)
+static void binding_free(gpointer data)
 {
-    Graft *graft = data;
-    g_free(graft->place);
-    g_free(graft->source);
-    g_free(graft);
+    Binding *binding = data;
+    g_free(binding->place);
+    g_free(binding->source);
+    g_free(binding);
 }
 
 View *view_new(void)
 {
-    View *view = g_ptr_array_new_with_free_func(graft_free);
-    view_graft(view, "/", "/", false);
+    View *view = g_ptr_array_new_with_free_func(binding_free);
+    view_bind(view, "/", "/", false);
     return view;
 }
 
 View *view_copy(const View *view)
 {
-    View *copy = g_ptr_array_new_with_free_func(graft_free);
+    View *copy = g_ptr_array_new_with_free_func(binding_free);
     for (guint i = 0; i < view->len; i++) {
-        const Graft *graft = view->pdata[i];
-        view_graft(copy, graft->place, graft->source, graft->through);
+        const Binding *binding = view->pdata[i];
+        view_bind(copy, binding->place, binding->source, binding->through);
     }
     return copy;
 }
 
-void view_graft(View *view, const char *place, const char *source, bool through)
+void view_bind(View *view, const char *place, const char *source, bool through)
 {
-    Graft *graft = g_new(Graft, 1);
-    *graft = (Graft){g_strdup(place), g_strdup(source), through};
-    g_ptr_array_add(view, graft);
+    Binding *binding = g_new(Binding, 1);
+    *binding = (Binding){g_strdup(place), g_strdup(source), through};
+    g_ptr_array_add(view, binding);
 }
 
-const Graft *view_graft_at(const View *view, const char *place)
+const Binding *view_binding_at(const View *view, const char *place)
 {
-    const Graft *best = view->pdata[0];
+    const Binding *best = view->pdata[0];
     for (guint i = 1; i < view->len; i++) {
-        const Graft *graft = view->pdata[i];
-        if (path_within(place, graft->place) && path_within(graft->place, best->place))
-            best = graft;
+        const Binding *binding = view->pdata[i];
+        if (path_within(place, binding->place) && path_within(binding->place, best->place))
+            best = binding;
     }
     return best;
 }
 
 char *view_source(const View *view, const char *place)
 {
-    const Graft *graft = view_graft_at(view, place);
-    return graft->source ? path_moved(place, graft->place, graft->source) : NULL;
+    const Binding *binding = view_binding_at(view, place);
+    return binding->source ? path_moved(place, binding->place, binding->source) : NULL;
 }
 
 bool view_stat(const View *view, const char *place, struct stat *status)

@@ -9,21 +9,22 @@
 
 enum { MAX_LINKS = 40 }; /* as many as the kernel follows in one path */
 
-/* One subtree of the view. The deepest graft above a path decides, and the later of two equals. */
+/* Shows `source` at `place`, as a bind mount does. The deepest binding above a path decides what is
+ * there. Of two at the same place, the later one does. */
 typedef struct {
     char *place;
     char *source; /* free of links; NULL shows nothing of the host */
     bool through; /* writes reach the source */
-} Graft;
+} Binding;
 
-typedef GPtrArray View; /* of Graft */
+typedef GPtrArray View; /* of Binding */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, g_ptr_array_unref)
 
 /* Starts as the host's own tree. */
 View *view_new(void);
 View *view_copy(const View *view);
-void view_graft(View *view, const char *place, const char *source, bool through);
-const Graft *view_graft_at(const View *view, const char *place);
+void view_bind(View *view, const char *place, const char *source, bool through);
+const Binding *view_binding_at(const View *view, const char *place);
 /* The host path behind a place that is free of links, or NULL. The caller frees it. */
 char *view_source(const View *view, const char *place);
 /* lstat() of what is behind a place. Sets errno. */
