@@ -85,15 +85,6 @@ static guint any_request(Swarm *swarm, const Sequence *sequence)
     return length;
 }
 
-/* Whether the printed step parses again, which a line that has grown too long does not. */
-static bool reads_back(const Step *step)
-{
-    g_autofree char *line = step_print(step);
-    g_autoptr(Step) read = step_parse(line, NULL);
-
-    return read != NULL;
-}
-
 static void insert_step(Swarm *swarm, Sequence *sequence)
 {
     const guint gap = any_gap(swarm, sequence);
@@ -193,7 +184,7 @@ static void change_argument(Swarm *swarm, Sequence *sequence)
         draw_method(swarm, route_of(swarm, step->request), step->request);
     else if (!draw_argument(swarm, step, id) && swarm->route_count > 0)
         draw_feature(swarm, route_of(swarm, step->request), step->request);
-    if (reads_back(step))
+    if (step_is_valid(step))
         sequence_replace(sequence, index, step);
 }
 
@@ -209,7 +200,7 @@ static void revisit_request(Swarm *swarm, Sequence *sequence)
     if (random_chance(&swarm->random, 70))
         draw_method(swarm, route_of(swarm, step->request), step->request);
     const guint gap = any_gap(swarm, sequence);
-    if (reads_back(step))
+    if (step_is_valid(step))
         sequence_insert(sequence, MAX(gap, index + 1), step);
 }
 
@@ -225,7 +216,7 @@ static void add_feature(Swarm *swarm, Sequence *sequence)
         draw_word_feature(swarm, route, step->request);
     else
         draw_feature(swarm, route, step->request);
-    if (reads_back(step))
+    if (step_is_valid(step))
         sequence_replace(sequence, index, step);
 }
 

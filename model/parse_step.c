@@ -194,3 +194,10 @@ Step *step_parse(const char *line, GError **error)
         return NULL;
     return g_steal_pointer(&step);
 }
+
+bool step_is_valid(const Step *step)
+{
+    g_autofree char *line = step_print(step);
+    g_autoptr(Step) read = step_parse(line, NULL);
+    return read != NULL;
+}

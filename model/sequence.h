@@ -46,6 +46,8 @@ Sequence *sequence_parse(const char *text, gsize length, const char *name, GErro
 Sequence *sequence_parse_lenient(const char *text, gsize length);
 /* One step from one line; errors carry no position. */
 Step *step_parse(const char *line, GError **error);
+/* Whether the printed step parses again. One whose line has grown too long does not. */
+bool step_is_valid(const Step *step);
 
 /* Canonical text, always printable ASCII. A step has no newline. The caller frees both. */
 char *step_print(const Step *step);

@@ -133,9 +133,7 @@ void twists_append(Sequence *sequence, const Request *request, KindSet kinds)
         step->phase = twist->phase;
         if (release)
             step->connection = release->connection = 1;
-        g_autofree char *line = step_print(step);
-        g_autoptr(Step) valid = step_parse(line, NULL);
-        if (!valid || !(kinds & KIND_BIT(step->kind)) ||
+        if (!step_is_valid(step) || !(kinds & KIND_BIT(step->kind)) ||
             (release && !(kinds & KIND_BIT(release->kind))) ||
             (request_header(step->request, "Transfer-Encoding") &&
              !protocol_has(step->request->proto, PROTOCOL_CHUNKS)))

@@ -127,6 +127,24 @@ const Failure *run_result_find(const RunResult *result, const char *signature)
     return NULL;
 }
 
+const Failure *run_result_fatal_failure(const RunResult *result)
+{
+    for (guint index = 0; index < result->failure_count; index++) {
+        if (nature_row(result->failures[index].nature)->ends_sequence)
+            return &result->failures[index];
+    }
+    return NULL;
+}
+
+void run_result_list_signatures(const RunResult *result, GPtrArray *signatures)
+{
+    for (guint index = 0; index < result->failure_count; index++) {
+        const char *signature = result->failures[index].signature;
+        if (!g_ptr_array_find_with_equal_func(signatures, signature, g_str_equal, NULL))
+            g_ptr_array_add(signatures, g_strdup(signature));
+    }
+}
+
 static bool has_room(RunResult *result, FailureNature nature)
 {
     const guint room = FAILURE_LIMIT + (nature_row(nature)->ends_sequence ? FATAL_FAILURES : 0);

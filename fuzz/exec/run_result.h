@@ -152,5 +152,9 @@ void run_result_unjudged(RunResult *result, const char *format, ...) G_GNUC_PRIN
 Failure *run_result_add(RunResult *result, OracleId oracle, const Verdict *verdict, guint step);
 /* NULL if there is none with that signature. */
 const Failure *run_result_find(const RunResult *result, const char *signature);
+/* The first failure of a kind that ends a sequence, such as a crash; or NULL. */
+const Failure *run_result_fatal_failure(const RunResult *result);
+/* Appends a copy of each failure's signature that the array does not have yet. */
+void run_result_list_signatures(const RunResult *result, GPtrArray *signatures);
 /* Keeps a failure from another run, unless its signature is there already. */
 void run_result_adopt(RunResult *result, const Failure *failure);

@@ -46,7 +46,6 @@ typedef struct {
 static void add_probe(Sequence *probes, const Route *route, bool with_body)
 {
     g_autoptr(Step) step = step_new(STEP_REQUEST);
-    g_clear_pointer(&step->request, request_free);
     step->request = plain_request(route);
     if (with_body && (!route_has_status(route) || step->request->data || step->request->body > 0))
         return;

@@ -143,10 +143,7 @@ void module_search_observe(ModuleSearch *search, const Finished *finished)
 
 static bool has_ended_early(const RunResult *result)
 {
-    for (guint index = 0; index < result->failure_count; index++)
-        if (nature_row(result->failures[index].nature)->ends_sequence)
-            return true;
-    return result->error[0] != '\0';
+    return run_result_fatal_failure(result) || result->error[0];
 }
 
 static Sequence *first_visit(const ModuleSearch *search, const SetupEntry *entry)

@@ -116,7 +116,6 @@ static void append_requests(Sequence *sequence, const Surface *surface)
 {
     for (guint index = 0; index < MIN(surface->routes->len, ROUTES_AT_ONCE); index++) {
         g_autoptr(Step) step = step_new(STEP_REQUEST);
-        request_free(step->request);
         step->request = plain_request(surface->routes->pdata[index]);
         sequence_append(sequence, step);
     }

@@ -33,11 +33,7 @@ static void take_variant(const Finished *finished, gpointer data)
     ReplayedFile *file = runs->files->pdata[finished->ticket];
     campaign_absorb(runs->campaign, finished->sequence, result);
     file->seconds += finished->seconds;
-    for (guint index = 0; index < result->failure_count; index++) {
-        const char *signature = result->failures[index].signature;
-        if (!g_ptr_array_find_with_equal_func(file->signatures, signature, g_str_equal, NULL))
-            g_ptr_array_add(file->signatures, g_strdup(signature));
-    }
+    run_result_list_signatures(result, file->signatures);
 }
 
 static void take_whole(const Finished *finished, gpointer data)

@@ -62,9 +62,7 @@ static void append_request(Sequence *sequence, Request *request)
     g_autoptr(Step) step = step_new(STEP_REQUEST);
     step->request = request;
     request->expect = 0;
-    g_autofree char *line = step_print(step);
-    g_autoptr(Step) valid = step_parse(line, NULL);
-    if (valid)
+    if (step_is_valid(step))
         sequence_append(sequence, step);
 }
 

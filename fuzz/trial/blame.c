@@ -30,8 +30,7 @@ void check_blame(const TwinComparison *comparison)
         const Oracle *row = oracle_row(failure->oracle);
         const KindSet blamed = row->blames ? row->blames(failure) : 0;
         if (!blamed || (comparison->trial->kind == TRIAL_SEEK && !failure->config) ||
-            (comparison->trial->kind == TRIAL_SEARCH &&
-             memo_has(comparison->runner->prepared->memo, hash_text(0, failure->signature))))
+            search_has_found(comparison, failure->signature))
             continue;
         const Config *config = failure->config ? configs->pdata[failure->config] : NULL;
         const Omission omission = {blamed, .conf = config ? config->name : NULL};

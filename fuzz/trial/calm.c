@@ -53,11 +53,11 @@ static void narrow_by_known(TwinComparison *comparison)
 static bool is_found_already(TwinComparison *comparison, const Mismatch *mismatch)
 {
     const Verdict verdict = rule_on(comparison, mismatch, comparison->calm);
-    if (comparison->trial->kind != TRIAL_SEARCH || verdict.ruling != RULING_FAIL)
+    if (verdict.ruling != RULING_FAIL)
         return false;
     char signature[SIGNATURE_SIZE];
     verdict_signature(&verdict, comparison->oracle, signature);
-    if (!memo_has(comparison->runner->prepared->memo, hash_text(0, signature)))
+    if (!search_has_found(comparison, signature))
         return false;
     g_hash_table_add(comparison->blamed, (gpointer)mismatch->record);
     comparison->result->tallies[comparison->oracle].inconclusive++;

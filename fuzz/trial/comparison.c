@@ -97,6 +97,12 @@ Volatility *route_volatility(const TwinComparison *comparison, const Record *rec
     return volatility;
 }
 
+bool search_has_found(const TwinComparison *comparison, const char *signature)
+{
+    return comparison->trial->kind == TRIAL_SEARCH &&
+           memo_has(comparison->runner->prepared->memo, hash_text(0, signature));
+}
+
 const RunOutput *run_twin(const TwinComparison *comparison, RunPlace place, Twin *twin)
 {
     const Trial trial = {.kind = comparison->trial->kind,

@@ -40,7 +40,10 @@ Verdict rule_on(const TwinComparison *comparison, const Mismatch *mismatch, cons
 /* Drops the mismatches that `twin` ends, and all of them if it is `final`. Returns whether any are
  * left. */
 bool narrow(TwinComparison *comparison, const RunOutput *twin, bool final);
+/* What is known to vary in the replies of the record's route. `comparison->learnt` owns it. */
 Volatility *route_volatility(const TwinComparison *comparison, const Record *record);
+/* Whether this is a search that has found the signature already, and needs no more proof of it. */
+bool search_has_found(const TwinComparison *comparison, const char *signature);
 /* Takes the twin. Its records point only to the original's requests. */
 const RunOutput *run_twin(const TwinComparison *comparison, RunPlace place, Twin *twin);
 

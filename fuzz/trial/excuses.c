@@ -294,10 +294,10 @@ static bool is_old_news(const TwinComparison *comparison, const RunOutput *twin)
             rule_on(comparison, &g_array_index(comparison->mismatches, Mismatch, index), twin);
         char signature[SIGNATURE_SIZE];
         verdict_signature(&verdict, comparison->oracle, signature);
-        if (!memo_has(comparison->runner->prepared->memo, hash_text(0, signature)))
+        if (!search_has_found(comparison, signature))
             return false;
     }
-    return comparison->trial->kind == TRIAL_SEARCH;
+    return true;
 }
 
 /* Which worker a kill hits is chance, so a real bug makes the sequence's own runs differ too. That

@@ -135,11 +135,10 @@ static Showings measure(Campaign *campaign, Sequence **sequence, const char *sig
         if (!result)
             break;
         bool shown = false;
-        bool hidden = result->error[0] || result->unjudged[0];
-        for (guint index = 0; index < result->failure_count; index++) {
+        for (guint index = 0; index < result->failure_count; index++)
             shown |= failure_matches(&result->failures[index], signature);
-            hidden |= nature_row(result->failures[index].nature)->ends_sequence;
-        }
+        const bool hidden =
+            result->error[0] || result->unjudged[0] || run_result_fatal_failure(result);
         showings.judged += shown || !hidden;
         if (shown && showings.shown++ == 0) {
             g_autoptr(Sequence) counted = *sequence;

@@ -164,7 +164,7 @@ static ExitStatus minimize(Corpus *corpus, GError **error)
 ExitStatus command_corpus_minimize(const Options *options, GError **error)
 {
     const gint64 start = g_get_monotonic_time();
-    g_autoptr(GPtrArray) inputs = inputs_read(options, error);
+    g_autoptr(GPtrArray) inputs = inputs_read(options, options->paths, error);
     if (inputs && inputs->len == 0)
         fail(error, ERROR_INPUT, "%s has no *.seq file", options->paths[0]);
     if (!inputs || inputs->len == 0)

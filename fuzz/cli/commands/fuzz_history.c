@@ -52,9 +52,6 @@ static char *obstacle_of(Campaign *campaign, const PastFinding *past)
     const Target *target = campaign->prepared->target;
     const Input input = {.path = past->file, .sequence = past->sequence, .facts = past->facts};
     g_autoptr(GError) error = NULL;
-    if (campaign->options.signature &&
-        !signature_matches(campaign->options.signature, past->facts->signature))
-        return g_strdup("--signature names another");
     if (past->sanitized && !target->binary.sanitized)
         return g_strdup("it was found with sanitizers, and this build has none");
     if (sequence_kinds(past->sequence) & KINDS_DEFAULT & ~campaign->options.kinds)

@@ -153,9 +153,9 @@ GPtrArray *inputs_read_all(const Options *options, char *const *paths, GError **
     return g_steal_pointer(&inputs);
 }
 
-GPtrArray *inputs_read(const Options *options, GError **error)
+GPtrArray *inputs_read(const Options *options, char *const *paths, GError **error)
 {
-    g_autoptr(GPtrArray) inputs = inputs_read_all(options, options->paths, error);
+    g_autoptr(GPtrArray) inputs = inputs_read_all(options, paths, error);
     for (guint index = 0; inputs && index < inputs->len; index++) {
         Input *input = g_ptr_array_index(inputs, index);
         if (input->error) {

@@ -16,10 +16,11 @@ typedef struct {
     GError *error; /* why it could not be read; it then has no steps and no facts */
 } Input;
 
-/* Reads files, and the *.seq files in and below folders, in order. Returns an array of Input. */
-GPtrArray *inputs_read(const Options *options, GError **error);
-/* The same for other paths, but a file that is there and cannot be read is only an Input's error.
- */
+/* Reads files, and the *.seq files in and below folders, in order. Returns an array that owns its
+ * Inputs. */
+GPtrArray *inputs_read(const Options *options, char *const *paths, GError **error);
+/* The same, but a file that exists and cannot be read does not fail the call. Its Input has the
+ * error. */
 GPtrArray *inputs_read_all(const Options *options, char *const *paths, GError **error);
 bool inputs_share_target(const Input *one, const Input *other);
 /* Starts a campaign on the input's target, with the command line's flags on top. */

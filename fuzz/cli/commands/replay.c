@@ -49,11 +49,7 @@ static void take_result(const Finished *finished, gpointer data)
                              failure_matches(&finding->failure, facts->signature) &&
                              !nature_row(finding->failure.nature)->by_chance;
     }
-    for (guint index = 0; index < result->failure_count; index++) {
-        const char *signature = result->failures[index].signature;
-        if (!g_ptr_array_find_with_equal_func(file->signatures, signature, g_str_equal, NULL))
-            g_ptr_array_add(file->signatures, g_strdup(signature));
-    }
+    run_result_list_signatures(result, file->signatures);
     replay_plan_report(replay->plans[finished->ticket], result);
     g_queue_push_tail(replay->campaign->untriaged.length > 0 && result->failure_count > 0
                           ? &replay->failed

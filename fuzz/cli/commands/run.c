@@ -19,17 +19,12 @@ typedef struct {
 
 static void tell_scheduler(const ScheduledSearch *search, const Finished *finished)
 {
-    const RunResult *result = finished->result;
+    const Failure *fatal = run_result_fatal_failure(finished->result);
     /* A search with no time limit runs the same sequences on every machine. */
     if (search->campaign->seconds_left >= 0)
         scheduler_report_time(search->scheduler, finished->ticket, finished->seconds);
-    for (guint index = 0; index < result->failure_count; index++) {
-        if (!nature_row(result->failures[index].nature)->ends_sequence)
-            continue;
-        scheduler_report_end(search->scheduler, finished->ticket, finished->sequence,
-                             result->failures[index].step);
-        return;
-    }
+    if (fatal)
+        scheduler_report_end(search->scheduler, finished->ticket, finished->sequence, fatal->step);
 }
 
 static void absorb(const Finished *finished, gpointer data)

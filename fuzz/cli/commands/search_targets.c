@@ -262,10 +262,8 @@ ExitStatus search_targets(const Options *options, double usual_seconds, TargetSe
                           GError **error)
 {
     const gint64 start = g_get_monotonic_time();
-    Options of_seeds = *options;
-    of_seeds.paths = options->seeds;
     g_autoptr(GPtrArray) inputs =
-        options->seeds ? inputs_read(&of_seeds, error) : g_ptr_array_new();
+        options->seeds ? inputs_read(options, options->seeds, error) : g_ptr_array_new();
     if (!inputs)
         return EXIT_USAGE;
     if (options->seeds && inputs->len == 0) {

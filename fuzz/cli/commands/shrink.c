@@ -216,7 +216,7 @@ static ExitStatus shrink_finding(const FirstSight *sight, GError **error)
 ExitStatus command_shrink(const Options *options, GError **error)
 {
     const gint64 start = g_get_monotonic_time();
-    g_autoptr(GPtrArray) inputs = inputs_read(options, error);
+    g_autoptr(GPtrArray) inputs = inputs_read(options, options->paths, error);
     if (inputs && inputs->len != 1)
         fail(error, ERROR_INPUT, "shrink takes one sequence, and %s has %u", options->paths[0],
              inputs->len);

@@ -5,13 +5,7 @@
 
 #include <string.h>
 
-enum {
-    SUBSTITUTION_LIMIT = 6,
-    PLACE_LIMIT = 3,
-    DYE_LENGTH = 12,
-    LENGTH_LIMIT = 8192,
-    LARGEST_BODY = 1 << 20
-};
+enum { SUBSTITUTION_LIMIT = 6, PLACE_LIMIT = 3, LENGTH_LIMIT = 8192, LARGEST_BODY = 1 << 20 };
 
 typedef struct {
     const GArray *fields;

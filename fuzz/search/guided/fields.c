@@ -12,6 +12,11 @@ static bool is_framing(const char *header)
     return g_strv_contains(names, name);
 }
 
+static bool is_in_header(FieldKind kind)
+{
+    return kind == FIELD_HEADER || kind == FIELD_HEADER_NAME;
+}
+
 static void add(GArray *fields, Field field, FieldKind kind, const char *text, gsize length)
 {
     g_array_append_vals(fields, &(Field){kind, field.step, field.index, field.header, text, length},
@@ -60,14 +65,13 @@ static void append_fitting(GString *whole, FieldKind kind, const char *text, gsi
 {
     for (gsize index = 0; index < length; index++) {
         const char byte = text[index];
-        const bool in_header = kind == FIELD_HEADER || kind == FIELD_HEADER_NAME;
         const bool fits = kind == FIELD_DATA          ? true
                           : kind == FIELD_HEADER      ? g_ascii_isprint(byte)
                           : kind == FIELD_HEADER_NAME ? g_ascii_isalnum(byte) || byte == '-'
                                                       : g_ascii_isgraph(byte) && byte != '#';
         if (fits)
             g_string_append_c(whole, byte);
-        else if (!in_header)
+        else if (!is_in_header(kind))
             g_string_append_printf(whole, "%%%02X", (guchar)byte);
     }
 }
@@ -75,7 +79,7 @@ static void append_fitting(GString *whole, FieldKind kind, const char *text, gsi
 Step *field_rewrite(const Field *field, gsize offset, gsize count, const char *text, gsize length)
 {
     const Request *before = field->step->request;
-    const bool in_header = field->kind == FIELD_HEADER || field->kind == FIELD_HEADER_NAME;
+    const bool in_header = is_in_header(field->kind);
     const char *start = field->kind == FIELD_DATA ? field->text
                         : in_header               ? before->headers->pdata[field->header]
                                                   : before->path;
@@ -116,11 +120,4 @@ char *draw_dye(Random *random, gsize length)
         alphabet[place] = dye[index];
     }
     return dye;
-}
-
-bool step_is_valid(const Step *step)
-{
-    g_autofree char *line = step_print(step);
-    g_autoptr(Step) read = step_parse(line, NULL);
-    return read != NULL;
 }

@@ -19,7 +19,6 @@ enum {
     LONG_BURST_STEPS = 120,
     SWARM_STEPS = 12,
     RECENT = 12,
-    DYE_LENGTH = 12,
     FIELD_ROOM = 512,
     WAY_COUNT = 7,
 };

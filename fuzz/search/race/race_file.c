@@ -4,6 +4,7 @@
 #include "model/error.h"
 #include "model/kinds.h"
 #include "prober/session/racers.h"
+#include "prober/target/option_values.h"
 
 #include <string.h>
 
@@ -14,11 +15,9 @@ static bool read_steps(const Race *race, json_object *root, const char *key, Seq
 {
     json_object *list = json_object_object_get(root, key);
     g_autofree char *origin = json_key_place(race->path, root, key);
-    const bool several = json_object_is_type(list, json_type_array);
     const char *line = origin + strlen(race->path);
-    for (gsize index = 0; index < (several ? json_object_array_length(list) : list != NULL);
-         index++) {
-        json_object *item = several ? json_object_array_get_idx(list, index) : list;
+    for (gsize index = 0; list && index < item_count(list); index++) {
+        json_object *item = item_at(list, index);
         if (!json_object_is_type(item, json_type_string))
             return fail(error, ERROR_INPUT, "%s: \"%s\" takes a list of steps, each a string",
                         origin, key);
