@@ -49,7 +49,7 @@ static GHashTable *shapes_new(void)
 }
 
 /* An `expect` holds only after the very steps that stood before it. */
-static Step *unexpecting(const Step *step)
+static Step *copy_without_expect(const Step *step)
 {
     Step *copy = step_copy(step);
     if (copy->request)
@@ -74,19 +74,20 @@ static Sequence *digest_of(const Sequence *seed, guint end)
     g_autoptr(GHashTable) shapes = shapes_new();
     g_autoptr(Step) wait = step_new(STEP_WAIT);
     wait->milliseconds = 0;
+    const bool abridges = end > DIGEST_STEPS;
     for (guint index = end, signals = 0;
          index-- > 0 && signals <= DIGEST_SIGNALS && sequence_length(digest) < DIGEST_STEPS;) {
         const Step *step = sequence_step(seed, index);
-        if (end > DIGEST_STEPS && step->kind == STEP_WAIT) {
+        if (abridges && step->kind == STEP_WAIT) {
             wait->milliseconds =
                 MIN(wait->milliseconds + step->milliseconds, 1000L * WAIT_STEP_LIMIT);
             continue;
         }
-        if (end > DIGEST_STEPS && !kind_has(step->kind, TRAIT_SIGNALS) &&
+        if (abridges && !kind_has(step->kind, TRAIT_SIGNALS) &&
             (step->kind != STEP_REQUEST || g_hash_table_size(shapes) == DIGEST_REQUESTS ||
              !g_hash_table_add(shapes, shape_of(step->request))))
             continue;
-        if (end > DIGEST_STEPS && step->kind != STEP_REQUEST) {
+        if (abridges && step->kind != STEP_REQUEST) {
             g_autoptr(Step) passed = step_copy(wait);
             if (wait->milliseconds > 0)
                 sequence_insert(digest, 0, passed);
@@ -94,7 +95,7 @@ static Sequence *digest_of(const Sequence *seed, guint end)
             g_hash_table_remove_all(shapes);
             signals++;
         }
-        g_autoptr(Step) kept = unexpecting(step);
+        g_autoptr(Step) kept = copy_without_expect(step);
         sequence_insert(digest, 0, kept);
     }
     return sequence_without_skipped(digest);
@@ -263,7 +264,7 @@ static Sequence *stretch_of(const Sequence *seed, guint end)
 {
     g_autoptr(Sequence) stretch = sequence_new();
     for (guint index = end - MIN(end, STRETCH_STEPS); index < end; index++) {
-        g_autoptr(Step) step = unexpecting(sequence_step(seed, index));
+        g_autoptr(Step) step = copy_without_expect(sequence_step(seed, index));
         sequence_append(stretch, step);
     }
     return sequence_without_skipped(stretch);

@@ -53,7 +53,7 @@ void narrow_by_calm(TwinComparison *comparison);
 /* excuses.c: narrows the mismatches by more twins, which show what varies in a healthy server. */
 void excuse_mismatches(TwinComparison *comparison, const RunOutput *twin);
 
-KindSet kinds_that_ask(void);
+KindSet requesting_kinds(void);
 
 /* log_lines.c and repeated_ids.c: the oracles that judge a whole run. */
 void compare_log_lines(const TwinComparison *comparison);

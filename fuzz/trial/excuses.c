@@ -232,7 +232,7 @@ static void learn_state(TwinComparison *comparison, const RunOutput *twin)
     }
 }
 
-KindSet kinds_that_ask(void)
+KindSet requesting_kinds(void)
 {
     KindSet kinds = KIND_BIT(STEP_TRAFFIC);
     for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++)
@@ -247,7 +247,7 @@ static void excuse_earlier_config(TwinComparison *comparison, const RunOutput *t
     for (guint index = 0, start = 0; index < comparison->mismatches->len; index++) {
         Mismatch *mismatch = &g_array_index(comparison->mismatches, Mismatch, index);
         const RunOutput *unasked =
-            run_from_renewal(comparison, mismatch, (Omission){0}, kinds_that_ask(), &start);
+            run_from_renewal(comparison, mismatch, (Omission){0}, requesting_kinds(), &start);
         const Record *record = unasked ? record_in(comparison, unasked, mismatch) : NULL;
         mismatch->volatility.outcome |=
             record && rule_on_record(comparison, mismatch, record, twin).ruling != RULING_FAIL;
@@ -287,7 +287,7 @@ static void excuse_reloads(TwinComparison *comparison, const RunOutput *twin)
 }
 
 /* Whether what is left would only show again what has been found. */
-static bool is_old_news(const TwinComparison *comparison, const RunOutput *twin)
+static bool are_all_found_already(const TwinComparison *comparison, const RunOutput *twin)
 {
     for (guint index = 0; index < comparison->mismatches->len; index++) {
         const Verdict verdict =
@@ -323,7 +323,7 @@ void excuse_mismatches(TwinComparison *comparison, const RunOutput *twin)
         excuse_new_state(comparison);
     if (rule->loses_data && narrow(comparison, twin, false))
         excuse_lost_data(comparison);
-    if (!narrow(comparison, twin, false) || is_old_news(comparison, twin))
+    if (!narrow(comparison, twin, false) || are_all_found_already(comparison, twin))
         return;
     if (rule->may_take_time) {
         excuse_delay(comparison, twin);

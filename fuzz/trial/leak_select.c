@@ -134,9 +134,8 @@ static bool is_counted(const RunOutput *output, guint position)
     return false;
 }
 
-static int by_window_length(gconstpointer first, gconstpointer second, gpointer data)
+static int by_window_length(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
 {
-    (void)data;
     const Window *one = &((const Suspect *)first)->window;
     const Window *other = &((const Suspect *)second)->window;
     return (int)(one->last - one->first) - (int)(other->last - other->first);
@@ -239,7 +238,7 @@ void trial_check_leaks(Runner *runner, const Trial *trial, const Sequence *seque
             return;
         /* A new leak is reported at once. The other suspects will turn up again. */
         if (trial->kind == TRIAL_SEARCH && result->failure_count > failures &&
-            run_result_has_news(runner->prepared, result))
+            run_result_has_new_failure(runner->prepared, result))
             return;
         if (!trial_wants(trial, oracle) || is_explained(memo, suspect))
             continue;

@@ -42,7 +42,7 @@ static bool follows_requests(const TwinComparison *comparison, const LogCount *s
                              guint64 expected)
 {
     const KindSet quiet = KINDS_GRACEFUL | kinds_with(TRAIT_PASSES_TIME);
-    if (lines_in(run_counting(comparison, RUN_SPARE, kinds_that_ask() | KINDS_GRACEFUL),
+    if (lines_in(run_counting(comparison, RUN_SPARE, requesting_kinds() | KINDS_GRACEFUL),
                  seen->name) > 0 ||
         lines_in(run_counting(comparison, RUN_SPARE, quiet), seen->name) <= seen->lines)
         return false;

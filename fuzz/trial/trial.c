@@ -63,7 +63,7 @@ static void judge_no_boot(RunResult *result, const Sequence *sequence)
     }
 }
 
-bool run_result_has_news(const PreparedTarget *prepared, const RunResult *result)
+bool run_result_has_new_failure(const PreparedTarget *prepared, const RunResult *result)
 {
     for (guint index = 0; index < result->failure_count; index++) {
         if (!prepared_target_is_settled(prepared, &result->failures[index]))
@@ -130,7 +130,7 @@ static RunResult *run_and_check(Runner *runner, const Trial *trial, const Sequen
     const bool answered = trial->kind == TRIAL_SEEK
                               ? run_result_find(result, trial->sought.signature) != NULL
                               : trial->kind == TRIAL_SEARCH && !output->complete &&
-                                    run_result_has_news(runner->prepared, result);
+                                    run_result_has_new_failure(runner->prepared, result);
     if (output->finished && result->booted && !answered && !trial->pause) {
         const gint64 twins_start = g_get_monotonic_time();
         trial_compare_twins(runner, trial, sequence);

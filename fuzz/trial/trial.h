@@ -12,4 +12,4 @@ void trial_check_leaks(Runner *runner, const Trial *trial, const Sequence *seque
 /* Whether the trial cares about this oracle's verdict. */
 bool trial_wants(const Trial *trial, OracleId oracle);
 /* Whether any of its failures is neither known nor already found. */
-bool run_result_has_news(const PreparedTarget *prepared, const RunResult *result);
+bool run_result_has_new_failure(const PreparedTarget *prepared, const RunResult *result);

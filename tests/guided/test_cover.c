@@ -24,41 +24,41 @@ static const Case cases[] = {
     {"failing-stands-in-for-none", {"ab !", "a"}, "kk", COVER_RUNS + 2},
 };
 
-static void run(Contender *contender, const char *sequence)
+static void run(CoverEntry *entry, const char *sequence)
 {
-    g_auto(GStrv) runs = g_strsplit(sequence + contender->pinned, " ", -1);
-    const char *letters = runs[MIN(contender->runs, g_strv_length(runs) - 1)];
+    g_auto(GStrv) runs = g_strsplit(sequence + entry->pinned, " ", -1);
+    const char *letters = runs[MIN(entry->runs, g_strv_length(runs) - 1)];
     guint8 reached[FEATURES] = {0};
     for (const char *letter = letters; *letter; letter++)
         reached[(guchar)*letter] = 1;
     if (g_str_equal(letters, "!"))
-        contender_set_aside(contender);
+        cover_entry_set_aside(entry);
     else
-        contender_note_run(contender, reached, FEATURES);
+        cover_entry_note_run(entry, reached, FEATURES);
 }
 
 static void test_case(gconstpointer data)
 {
     const Case *row = data;
-    g_autoptr(GArray) contenders = g_array_new(false, false, sizeof(Contender));
-    g_array_set_clear_func(contenders, (GDestroyNotify)contender_clear);
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(CoverEntry));
+    g_array_set_clear_func(entries, (GDestroyNotify)cover_entry_clear);
     for (const char *const *sequence = row->sequences; *sequence; sequence++)
-        g_array_append_vals(contenders, &(Contender){.pinned = **sequence == '+'}, 1);
+        g_array_append_vals(entries, &(CoverEntry){.pinned = **sequence == '+'}, 1);
 
     guint runs = 0;
     for (guint round = 0; round < SEQUENCE_LIMIT * COVER_RUNS; round++) {
-        for (guint index = 0; index < contenders->len; index++) {
-            Contender *contender = &g_array_index(contenders, Contender, index);
-            if (contender_needs_run(contender)) {
-                run(contender, row->sequences[index]);
+        for (guint index = 0; index < entries->len; index++) {
+            CoverEntry *entry = &g_array_index(entries, CoverEntry, index);
+            if (cover_entry_needs_run(entry)) {
+                run(entry, row->sequences[index]);
                 runs++;
             }
         }
-        cover_choose(contenders, FEATURES);
+        cover_choose(entries, FEATURES);
     }
     char kept[SEQUENCE_LIMIT + 1] = "";
-    for (guint index = 0; index < contenders->len; index++)
-        kept[index] = g_array_index(contenders, Contender, index).kept ? 'k' : '-';
+    for (guint index = 0; index < entries->len; index++)
+        kept[index] = g_array_index(entries, CoverEntry, index).kept ? 'k' : '-';
     g_assert_cmpstr(kept, ==, row->kept);
     g_assert_cmpuint(runs, ==, row->runs);
 }

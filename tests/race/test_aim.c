@@ -60,7 +60,7 @@ static void test_window(gconstpointer data)
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(RaceEvent));
     for (gsize index = 0; index < G_N_ELEMENTS(row->events) && row->events[index].pid; index++)
         g_array_append_val(events, row->events[index]);
-    const Sighting seen = sight_window(events, row->parts, 0);
+    const WindowMeasurement seen = measure_window(events, row->parts, 0);
     g_assert_true(seen.opened);
     g_assert_cmpint(seen.hit, ==, row->hit);
     g_assert_cmpint(seen.parts[row->parts - 1].distance, ==, row->distance);
@@ -86,7 +86,7 @@ static bool simulate_trial(Aim *aim, Racer *racers, Random *world)
                              CLOSES(WORKER, opening + WIDTH)};
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(RaceEvent));
     g_array_append_vals(events, all, 1U + (kill > opening) + (kill > opening + WIDTH));
-    const Sighting seen = sight_window(events, 1, 0);
+    const WindowMeasurement seen = measure_window(events, 1, 0);
     aim_learn(aim, racers, &seen);
     return seen.hit;
 }

@@ -25,17 +25,17 @@ Campaign *command_campaign(const Options *options, Purpose purpose, const Target
 {
     /* Then a job prints to the terminal itself. */
     const bool quiet = purpose == PURPOSE_REPLAY && (options->verbose || options->pause);
-    const CampaignOptions settings = {purpose,
-                                      options->kinds,
-                                      options->seed,
-                                      options->jobs,
-                                      options->max_memory,
-                                      options->fail_fast,
-                                      options->out,
-                                      progress_say,
-                                      quiet ? NULL : progress_update,
-                                      save,
-                                      options->signature,
+    const CampaignOptions settings = {.purpose = purpose,
+                                      .kinds = options->kinds,
+                                      .seed = options->seed,
+                                      .jobs = options->jobs,
+                                      .max_memory = options->max_memory,
+                                      .fail_fast = options->fail_fast,
+                                      .out = options->out,
+                                      .say = progress_say,
+                                      .show_progress = quiet ? NULL : progress_update,
+                                      .save = save,
+                                      .signature = options->signature,
                                       .withdraw = results_withdraw_finding,
                                       .shrinks_config =
                                           !options->no_shrink_config &&

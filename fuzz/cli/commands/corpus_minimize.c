@@ -16,13 +16,13 @@ typedef struct {
     const char *folder;
     Campaign *campaign;
     const GPtrArray *inputs; /* of Input, the simplest first */
-    GArray *contenders;      /* of Contender, one for each */
+    GArray *entries;         /* of CoverEntry, one for each */
     Feedback *feedbacks;     /* one for each job */
 } Corpus;
 
-static Contender *contender_at(const Corpus *corpus, guint index)
+static CoverEntry *entry_at(const Corpus *corpus, guint index)
 {
-    return &g_array_index(corpus->contenders, Contender, index);
+    return &g_array_index(corpus->entries, CoverEntry, index);
 }
 
 static const RunResult *measure(Job *job, Runner *runner, const Sequence *sequence, gpointer corpus)
@@ -34,7 +34,7 @@ static void take_result(const Finished *finished, gpointer data)
 {
     const Corpus *corpus = data;
     Campaign *campaign = corpus->campaign;
-    Contender *contender = contender_at(corpus, finished->ticket);
+    CoverEntry *entry = entry_at(corpus, finished->ticket);
     const Feedback *feedback = &corpus->feedbacks[finished->job];
     const RunResult *result = finished->result;
     bool fails = false;
@@ -44,9 +44,9 @@ static void take_result(const Finished *finished, gpointer data)
     campaign->summary->sequences += !result->error[0];
     /* Even a known failure can end a run before its later steps are measured. */
     if (fails || result->error[0] || feedback->cut_short)
-        contender_set_aside(contender);
+        cover_entry_set_aside(entry);
     else
-        contender_note_run(contender, feedback->features, FEATURE_COUNT);
+        cover_entry_note_run(entry, feedback->features, FEATURE_COUNT);
 }
 
 /* Runs once each sequence that needs it, and returns whether there was any. */
@@ -57,7 +57,7 @@ static bool run_round(Corpus *corpus)
     Order order = {campaign->prepared, .task = measure, .done = take_result, .data = corpus};
     bool ran = false;
     for (; order.ticket < corpus->inputs->len && !interrupted(); order.ticket++) {
-        if (!contender_needs_run(contender_at(corpus, order.ticket)))
+        if (!cover_entry_needs_run(entry_at(corpus, order.ticket)))
             continue;
         pool_submit(pool, &order, ((Input *)corpus->inputs->pdata[order.ticket])->sequence);
         ran = true;
@@ -109,12 +109,12 @@ static bool drop_the_rest(const Corpus *corpus, GError **error)
     g_autoptr(GPtrArray) dropped = g_ptr_array_new();
     guint unmeasured = 0;
     for (guint index = 0; index < inputs->len; index++) {
-        const Contender *contender = contender_at(corpus, index);
-        if (contender->kept)
+        const CoverEntry *entry = entry_at(corpus, index);
+        if (entry->kept)
             continue;
         /* States and replies alone are too coarse to show that one does all that another does. */
         const bool reached_an_edge =
-            contender->feature_count > 0 && contender->features[0] < FEATURES_MATCHES;
+            entry->feature_count > 0 && entry->features[0] < FEATURES_MATCHES;
         if (reached_an_edge || is_a_repeat(inputs, index))
             g_ptr_array_add(dropped, ((Input *)inputs->pdata[index])->path);
         else
@@ -150,7 +150,7 @@ static ExitStatus minimize(Corpus *corpus, GError **error)
     const gsize size = pool_size(corpus->campaign->pool) * sizeof(Feedback);
     corpus->feedbacks = shared_new(size);
     while (run_round(corpus))
-        cover_choose(corpus->contenders, FEATURE_COUNT);
+        cover_choose(corpus->entries, FEATURE_COUNT);
     shared_free(corpus->feedbacks, size);
     progress_end();
     if (interrupted() || corpus->campaign->summary->sequences == 0) {
@@ -176,16 +176,16 @@ ExitStatus command_corpus_minimize(const Options *options, GError **error)
         return EXIT_USAGE;
 
     g_ptr_array_sort(inputs, by_simplicity);
-    g_autoptr(GArray) contenders = g_array_new(false, false, sizeof(Contender));
-    g_array_set_clear_func(contenders, (GDestroyNotify)contender_clear);
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(CoverEntry));
+    g_array_set_clear_func(entries, (GDestroyNotify)cover_entry_clear);
     for (guint index = 0; index < inputs->len; index++) {
         const Input *input = g_ptr_array_index(inputs, index);
-        Contender contender = {.pinned = is_a_test(input)};
+        CoverEntry entry = {.pinned = is_a_test(input)};
         if (input->target)
-            contender_set_aside(&contender);
+            cover_entry_set_aside(&entry);
         else if (!input_fits(input, campaign, error))
             return EXIT_USAGE;
-        g_array_append_val(contenders, contender);
+        g_array_append_val(entries, entry);
     }
-    return minimize(&(Corpus){options->paths[0], campaign, inputs, contenders, NULL}, error);
+    return minimize(&(Corpus){options->paths[0], campaign, inputs, entries, NULL}, error);
 }

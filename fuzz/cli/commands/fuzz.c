@@ -210,13 +210,13 @@ static bool fuzz_target(const Options *options, const TargetSearch *search, GErr
     search_announce(search, origin);
 
     Fuzzing fuzzing = {options, search, campaign, corpus, inputs, .keeper = &keeper};
-    fuzzing.jobs = (GuidedJobs){options->fuzzer_flags,
-                                options->seed,
-                                shared_corpus_new(),
-                                fuzz_inputs_sequences(inputs),
-                                shared_new(jobs * sizeof(Feedback)),
-                                shared_new(jobs * sizeof(JobChoice)),
-                                memfd_create("libFuzzer", MFD_CLOEXEC)};
+    fuzzing.jobs = (GuidedJobs){.flags = options->fuzzer_flags,
+                                .seed = options->seed,
+                                .shared_corpus = shared_corpus_new(),
+                                .inputs = fuzz_inputs_sequences(inputs),
+                                .feedbacks = shared_new(jobs * sizeof(Feedback)),
+                                .choices = shared_new(jobs * sizeof(JobChoice)),
+                                .messages = memfd_create("libFuzzer", MFD_CLOEXEC)};
     const bool ran = run_jobs(&fuzzing, error);
     if (ran)
         note_coverage(&fuzzing);

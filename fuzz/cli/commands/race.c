@@ -20,7 +20,7 @@ typedef struct {
     const Options *options;
     Campaign *campaign;
     const Race *race;
-    Score *score;
+    RaceStats *stats;
     RaceTriage triage;
     gint64 deadline; /* or NO_DEADLINE */
     guint64 most_trials;
@@ -29,10 +29,10 @@ typedef struct {
 
 static bool wants_more(const RaceSearch *search)
 {
-    const Score *score = search->score;
-    return !campaign_is_cut_short(search->campaign) && score->trials < search->most_trials &&
-           (score->trials == 0 || g_get_monotonic_time() < search->deadline) &&
-           (score->windows > 0 || score->trials < HOPELESS_TRIALS) &&
+    const RaceStats *stats = search->stats;
+    return !campaign_is_cut_short(search->campaign) && stats->trials < search->most_trials &&
+           (stats->trials == 0 || g_get_monotonic_time() < search->deadline) &&
+           (stats->windows > 0 || stats->trials < HOPELESS_TRIALS) &&
            search->failed_batches < FAILED_BATCH_LIMIT;
 }
 
@@ -40,17 +40,17 @@ static const RunResult *race_in_job(Job *job G_GNUC_UNUSED, Runner *runner,
                                     const Sequence *none G_GNUC_UNUSED, gpointer data)
 {
     const RaceSearch *search = data;
-    return race_batch_run(runner, search->race, search->score);
+    return race_batch_run(runner, search->race, search->stats);
 }
 
 static bool run_batch(RaceSearch *search, GError **error)
 {
     Campaign *campaign = search->campaign;
-    Score *score = search->score;
-    const guint64 trials = score->trials;
-    const bool had_hit = score->hits > 0;
+    RaceStats *stats = search->stats;
+    const guint64 trials = stats->trials;
+    const bool had_hit = stats->hits > 0;
     const bool fresh = race_triage_wants_fresh(&search->triage);
-    score->next =
+    stats->next =
         (BatchLimits){.most_trials = fresh ? 1 : search->most_trials - trials,
                       .deadline = MIN(g_get_monotonic_time() + BATCH_US, search->deadline),
                       .impatient = campaign->summary->findings->len > 0 && !fresh};
@@ -58,14 +58,14 @@ static bool run_batch(RaceSearch *search, GError **error)
         campaign_run(campaign, (Order){.task = race_in_job, .data = search}, NULL, NULL);
     if (!result)
         return true;
-    search->failed_batches = score->trials == trials ? search->failed_batches + 1 : 0;
-    if (score->trials == 0 && result->failure_count == 0)
+    search->failed_batches = stats->trials == trials ? search->failed_batches + 1 : 0;
+    if (stats->trials == 0 && result->failure_count == 0)
         return fail(error, ERROR_INPUT, "%s: %s", search->race->path, result->error);
-    if (score->hits > 0 && !had_hit)
-        progress_say("first hit in trial %" G_GUINT64_FORMAT, score->first_hit);
-    if (!race_triage_absorb(&search->triage, result, score->next.most_trials == 1, error))
+    if (stats->hits > 0 && !had_hit)
+        progress_say("first hit in trial %" G_GUINT64_FORMAT, stats->first_hit);
+    if (!race_triage_absorb(&search->triage, result, stats->next.most_trials == 1, error))
         return false;
-    campaign->summary->sequences = score->trials;
+    campaign->summary->sequences = stats->trials;
     if (search->deadline != NO_DEADLINE)
         campaign->seconds_left = MAX(-seconds_since(search->deadline), 0);
     return true;
@@ -85,28 +85,28 @@ static char *name_points(const Race *race, Duty duty)
 static void explain(const RaceSearch *search)
 {
     Campaign *campaign = search->campaign;
-    const Score *score = search->score;
+    const RaceStats *stats = search->stats;
     g_autofree char *openers = name_points(search->race, DUTY_OPEN);
-    if (score->windows == 0)
+    if (stats->windows == 0)
         campaign_note(campaign,
                       "the window never opened: no racer brought nginx to %s, with the process, "
                       "occurrence and condition asked for",
                       openers);
     for (guint part = 0; part < search->race->parts; part++) {
         g_autofree char *names = name_points(search->race, DUTY_FIRST_PART + part);
-        if (score->triggered[part] == 0)
+        if (stats->triggered[part] == 0)
             campaign_note(campaign, "no racer brought about the trigger %s", names);
     }
-    if (score->hits > 0)
-        campaign_note(campaign, "the first hit came in trial %" G_GUINT64_FORMAT, score->first_hit);
-    else if (score->nearest_miss)
+    if (stats->hits > 0)
+        campaign_note(campaign, "the first hit came in trial %" G_GUINT64_FORMAT, stats->first_hit);
+    else if (stats->nearest_miss)
         campaign_note(campaign, "no trial hit; the nearest was %" G_GINT64_FORMAT " ns %s",
-                      ABS(score->nearest_miss), score->nearest_miss < 0 ? "early" : "late");
-    if (score->unlocked)
+                      ABS(stats->nearest_miss), stats->nearest_miss < 0 ? "early" : "late");
+    if (stats->unlocked)
         campaign_note(campaign,
                       "the master freed a zone's lock for a dead worker %" G_GUINT64_FORMAT
                       " times",
-                      score->unlocked);
+                      stats->unlocked);
     race_triage_finish(&search->triage);
 }
 
@@ -114,13 +114,13 @@ static bool write_tables(const RaceSearch *search, GError **error)
 {
     const Options *options = search->options;
     RaceTotals *totals = &search->campaign->summary->race;
-    g_autoptr(GArray) rows = race_table_rows(search->score->samples, search->score->trials);
+    g_autoptr(GArray) rows = race_table_rows(search->stats->samples, search->stats->trials);
     g_autofree char *text = race_table_text(rows);
     g_autofree char *csv = race_table_csv(rows);
     g_autofree char *csv_path = g_build_filename(options->out, "race.csv", NULL);
     g_autofree char *svg_path = g_build_filename(options->out, "race.svg", NULL);
-    const Score *score = search->score;
-    *totals = (RaceTotals){true, score->trials, score->windows, score->hits, race_table_svg(rows)};
+    const RaceStats *stats = search->stats;
+    *totals = (RaceTotals){true, stats->trials, stats->windows, stats->hits, race_table_svg(rows)};
     if (!file_write(csv_path, csv, -1, error) || !file_write(svg_path, totals->svg, -1, error))
         return false;
     const bool wanted = options->output || (options->format == FORMAT_TEXT && totals->windows > 0);
@@ -136,15 +136,15 @@ static bool run_search(RaceSearch *search, GError **error)
     search->deadline = campaign_limit_time(search->campaign, g_get_monotonic_time(), seconds);
     search->most_trials =
         options->sequences ? MIN(options->sequences, RACE_TRIAL_LIMIT) : RACE_TRIAL_LIMIT;
-    aim_init(&search->score->aim, search->race, options->seed);
+    aim_init(&search->stats->aim, search->race, options->seed);
 
     bool good = true;
     while (good && wants_more(search))
         good = run_batch(search, error);
     /* Where luck did not do it, `at=` can still show what a hit would do. */
-    good = good && (search->score->windows == 0 || race_triage_replay(&search->triage, error));
+    good = good && (search->stats->windows == 0 || race_triage_replay(&search->triage, error));
     progress_end();
-    search->campaign->summary->sequences = search->score->trials;
+    search->campaign->summary->sequences = search->stats->trials;
     explain(search);
     return good && write_tables(search, error);
 }
@@ -171,11 +171,11 @@ ExitStatus command_race(const Options *options, GError **error)
         return EXIT_USAGE;
     progress_say("racing on %s, seed %" G_GUINT64_FORMAT, summary->target, options->seed);
 
-    Score *score = shared_new(sizeof(Score));
+    RaceStats *stats = shared_new(sizeof(RaceStats));
     g_autoptr(GHashTable) doubts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    RaceSearch search = {options, campaign, race, score,
-                         .triage = {campaign, race, score, .doubts = doubts}};
+    RaceSearch search = {options, campaign, race, stats,
+                         .triage = {campaign, race, stats, .doubts = doubts}};
     const bool searched = run_search(&search, error);
-    shared_free(score, sizeof(Score));
+    shared_free(stats, sizeof(RaceStats));
     return command_finish(options, searched, summary, start, error);
 }

@@ -16,7 +16,7 @@
 #include <math.h>
 
 /* To see a failure for the first time, if there is no --time. */
-enum { FIRST_SIGHT_SECONDS = 120 };
+enum { FIRST_FAILURE_SECONDS = 120 };
 
 /* How well a failure answers the command. One below CHOICE_NEW is shrunk only when no better one
  * has shown in all the runs, since a steady known leak must not hide a rare crash. */
@@ -30,82 +30,82 @@ typedef struct {
     Choice choice;    /* of that */
     guint runs;
     char *doubt; /* why "does not fail" cannot be said, or NULL */
-} FirstSight;
+} FailureSearch;
 
-static Choice choice_of(const FirstSight *sight, const Failure *failure)
+static Choice choice_of(const FailureSearch *search, const Failure *failure)
 {
-    const char *own = sight->input->facts->signature;
-    if (sight->options->signature)
-        return campaign_seeks(sight->campaign, failure) ? CHOICE_NEW : CHOICE_NONE;
+    const char *own = search->input->facts->signature;
+    if (search->options->signature)
+        return campaign_seeks(search->campaign, failure) ? CHOICE_NEW : CHOICE_NONE;
     if (own && failure_matches(failure, own))
         return CHOICE_NEW;
-    if (!sight->campaign->summary->strict &&
-        known_list_match(sight->campaign->prepared->known, failure))
+    if (!search->campaign->summary->strict &&
+        known_list_match(search->campaign->prepared->known, failure))
         return CHOICE_KNOWN;
     return own ? CHOICE_OTHER : CHOICE_NEW;
 }
 
 /* Among equals, a crash goes first. */
-static void choose_failure(FirstSight *sight, const Sequence *sequence, const RunResult *result)
+static void choose_failure(FailureSearch *search, const Sequence *sequence, const RunResult *result)
 {
     for (guint index = 0; index < result->failure_count; index++) {
         const Failure *failure = &result->failures[index];
-        const Choice choice = choice_of(sight, failure);
-        if (choice == CHOICE_NONE || choice < sight->choice ||
-            (choice == sight->choice && failure->nature != NATURE_CRASH))
+        const Choice choice = choice_of(search, failure);
+        if (choice == CHOICE_NONE || choice < search->choice ||
+            (choice == search->choice && failure->nature != NATURE_CRASH))
             continue;
         g_autoptr(Sequence) named = sequence_name_allocations(sequence, result);
-        g_clear_pointer(&sight->finding, finding_free);
+        g_clear_pointer(&search->finding, finding_free);
         Failure own = *failure;
         g_autoptr(Sequence) steps = failure_sequence(result, &own, named);
-        sight->finding = campaign_finding(sight->campaign, steps, &own);
-        sight->choice = choice;
+        search->finding = campaign_finding(search->campaign, steps, &own);
+        search->choice = choice;
     }
 }
 
 /* The file's rate is that of its own signature, and says nothing of another. */
-static const Facts *rated_facts(const FirstSight *sight)
+static const Facts *rated_facts(const FailureSearch *search)
 {
     static const Facts none = {0};
-    const Facts *facts = sight->input->facts;
-    const char *sought = sight->options->signature;
+    const Facts *facts = search->input->facts;
+    const char *sought = search->options->signature;
     return facts->signature && (!sought || g_str_equal(sought, facts->signature)) ? facts : &none;
 }
 
-static guint runs_wanted(const FirstSight *sight)
+static guint runs_wanted(const FailureSearch *search)
 {
-    const Facts *facts = rated_facts(sight);
-    return sight->options->repeat
-               ? sight->options->repeat
+    const Facts *facts = rated_facts(search);
+    return search->options->repeat
+               ? search->options->repeat
                : MAX(runs_to_see(0, 0), runs_to_see(facts->reproduced, facts->attempts));
 }
 
 /* Replays the file until it fails. The time counts from the end of the first run. */
-static void look_for_failure(FirstSight *sight)
+static void look_for_failure(FailureSearch *search)
 {
-    Campaign *campaign = sight->campaign;
-    const Input *input = sight->input;
-    const double seconds = sight->options->seconds;
+    Campaign *campaign = search->campaign;
+    const Input *input = search->input;
+    const double seconds = search->options->seconds;
     ReplayPlan *plan =
-        replay_plan_new(input->sequence, rated_facts(sight), campaign->prepared->catalog,
-                        runs_wanted(sight), sight->options->signature);
+        replay_plan_new(input->sequence, rated_facts(search), campaign->prepared->catalog,
+                        runs_wanted(search), search->options->signature);
     gint64 until = NO_DEADLINE;
     for (const Sequence *sequence; (sequence = replay_plan_next(plan, campaign->summary)) &&
-                                   sight->choice < CHOICE_NEW && g_get_monotonic_time() < until;) {
+                                   search->choice < CHOICE_NEW && g_get_monotonic_time() < until;) {
         const RunResult *result =
             campaign_run(campaign, (Order){.trial.kind = TRIAL_REPLAY}, sequence, "replaying");
         if (!result)
             break;
-        if (sight->runs++ == 0)
+        if (search->runs++ == 0)
             until = g_get_monotonic_time() +
-                    (gint64)((seconds > 0 ? seconds : FIRST_SIGHT_SECONDS) * G_USEC_PER_SEC);
-        choose_failure(sight, sequence, result);
+                    (gint64)((seconds > 0 ? seconds : FIRST_FAILURE_SECONDS) * G_USEC_PER_SEC);
+        choose_failure(search, sequence, result);
         replay_plan_report(plan, result);
     }
     if (seconds > 0)
         campaign->triage_deadline = until;
     char *lack = target_lacks(campaign->prepared->target, input->sequence, input->facts);
-    sight->doubt = lack ? lack : g_strdup(replay_plan_doubt(plan));
+    search->doubt = lack ? lack : g_strdup(replay_plan_doubt(plan));
     replay_plan_free(plan);
 }
 
@@ -114,19 +114,19 @@ static double percent_up(double chance)
     return MAX(ceil(100 * chance), 1);
 }
 
-static ExitStatus say_no_failure(const FirstSight *sight)
+static ExitStatus say_no_failure(const FailureSearch *search)
 {
-    const char *path = sight->input->path;
-    const char *how = sight->options->signature ? " with that signature" : "";
-    const GPtrArray *unjudged = sight->campaign->summary->unjudged;
-    const char *doubt = sight->doubt ? sight->doubt : unjudged->len ? unjudged->pdata[0] : NULL;
-    if (sight->doubt || (doubt && sight->options->signature)) {
+    const char *path = search->input->path;
+    const char *how = search->options->signature ? " with that signature" : "";
+    const GPtrArray *unjudged = search->campaign->summary->unjudged;
+    const char *doubt = search->doubt ? search->doubt : unjudged->len ? unjudged->pdata[0] : NULL;
+    if (search->doubt || (doubt && search->options->signature)) {
         progress_say("%s could not be judged, so there is nothing to shrink: %s. It did not fail%s "
                      "in %u run%s; --time and --repeat set how long it is tried",
-                     path, doubt, how, sight->runs, sight->runs == 1 ? "" : "s");
+                     path, doubt, how, search->runs, search->runs == 1 ? "" : "s");
         return EXIT_UNJUDGED;
     }
-    const guint runs = MIN(runs_wanted(sight), sight->runs);
+    const guint runs = MIN(runs_wanted(search), search->runs);
     progress_say("%s does not fail%s in %u runs, so there is nothing to shrink. A failure that "
                  "shows 1 time in 10 is found in that many with %.0f%% confidence; --repeat asks "
                  "for more",
@@ -171,9 +171,9 @@ static bool write_sequence(const Options *options, const Input *input, Finding *
     return output_text(options, text, error);
 }
 
-static bool write_config(const FirstSight *sight, GError **error)
+static bool write_config(const FailureSearch *search, GError **error)
 {
-    const char *output = sight->options->output;
+    const char *output = search->options->output;
     if (!output || !g_file_test(output, G_FILE_TEST_IS_REGULAR))
         return true;
     g_autofree char *path = g_strconcat(output, ".conf", NULL);
@@ -183,30 +183,30 @@ static bool write_config(const FirstSight *sight, GError **error)
                      path);
         return true;
     }
-    const bool shrunk = campaign_shrink_config(sight->campaign, sight->finding);
+    const bool shrunk = campaign_shrink_config(search->campaign, search->finding);
     progress_end();
     if (!shrunk)
         return true;
     progress_say("the smallest config that shows it is %s", path);
-    return file_write(path, sight->finding->small_config, -1, error);
+    return file_write(path, search->finding->small_config, -1, error);
 }
 
-static ExitStatus shrink_finding(const FirstSight *sight, GError **error)
+static ExitStatus shrink_finding(const FailureSearch *search, GError **error)
 {
-    Campaign *campaign = sight->campaign;
-    Finding *finding = sight->finding;
+    Campaign *campaign = search->campaign;
+    Finding *finding = search->finding;
     const char *doubt = campaign_confirm(campaign, finding);
     progress_end();
-    if (sight->input->facts->signature && sight->choice < CHOICE_NEW)
+    if (search->input->facts->signature && search->choice < CHOICE_NEW)
         progress_say("warning: the file's own %s did not show in %u runs",
-                     sight->input->facts->signature, sight->runs);
+                     search->input->facts->signature, search->runs);
     for (const GList *link = campaign->untriaged.head; link; link = link->next)
         progress_say("%s showed too", ((const Finding *)link->data)->failure.signature);
-    say_result(sight->input, finding);
+    say_result(search->input, finding);
     if (doubt)
         progress_say("warning: this is no finding, as %s", doubt);
-    if (!write_sequence(sight->options, sight->input, finding, error) ||
-        (!doubt && !write_config(sight, error)))
+    if (!write_sequence(search->options, search->input, finding, error) ||
+        (!doubt && !write_config(search, error)))
         return EXIT_USAGE;
     if (finding->known && !campaign->summary->strict)
         return EXIT_CLEAN;
@@ -229,12 +229,12 @@ ExitStatus command_shrink(const Options *options, GError **error)
     if (!campaign || !input_fits(input, campaign, error))
         return EXIT_USAGE;
 
-    FirstSight sight = {options, input, .campaign = campaign};
-    look_for_failure(&sight);
+    FailureSearch search = {options, input, .campaign = campaign};
+    look_for_failure(&search);
     progress_end();
     const ExitStatus status =
-        sight.finding ? shrink_finding(&sight, error) : say_no_failure(&sight);
-    g_clear_pointer(&sight.finding, finding_free);
-    g_free(sight.doubt);
+        search.finding ? shrink_finding(&search, error) : say_no_failure(&search);
+    g_clear_pointer(&search.finding, finding_free);
+    g_free(search.doubt);
     return status;
 }

@@ -139,9 +139,10 @@ static void trace_amount(Tracing *tracing, guint64 seen, guint64 wanted)
             if (field->length == length && memcmp(field->text, digits, length) == 0) {
                 rewrite(tracing, field, 0, length, written, strlen(written));
             } else if (field->length == seen && seen > 0 && amount > 0 && amount <= LENGTH_LIMIT) {
-                g_autofree char *dye = draw_dye(tracing->random, amount - MIN(seen, amount));
-                rewrite(tracing, field, MIN(seen, amount), seen - MIN(seen, amount), dye,
-                        strlen(dye));
+                g_autofree char *traceable =
+                    draw_traceable(tracing->random, amount - MIN(seen, amount));
+                rewrite(tracing, field, MIN(seen, amount), seen - MIN(seen, amount), traceable,
+                        strlen(traceable));
             }
         }
         const bool sized = seen > 1 && seen <= LARGEST_BODY && amount <= LARGEST_BODY;
@@ -199,9 +200,9 @@ static void from_needle(Tracing *tracing, const Operands *operands)
 /* Which request was asked for the argument is not known, so each path gets it once. */
 static void from_argument(Tracing *tracing, const Operands *operands)
 {
-    g_autofree char *dye = draw_dye(tracing->random, DYE_LENGTH);
+    g_autofree char *traceable = draw_traceable(tracing->random, TRACEABLE_LENGTH);
     g_autofree char *pair =
-        g_strdup_printf("%.*s=%s", operands->lengths[0], operands->texts[0], dye);
+        g_strdup_printf("%.*s=%s", operands->lengths[0], operands->texts[0], traceable);
     g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const Field *field = NULL;
     for (guint number = 0; (field = field_at(tracing, number)); number++) {

@@ -58,9 +58,9 @@ Sequence *corpus_fit(const Target *target, const char *text, gsize length)
  * a length can be traced too. */
 static Sequence *probe_of(const Route *route, bool with_body, Random *random)
 {
-    g_autofree char *dye = draw_dye(random, 62);
-    g_autofree char *argument = g_strdup_printf("%.5s=%.12s", dye, dye + 5);
-    g_autofree char *header = g_strdup_printf("X%.6s: %.13s", dye + 17, dye + 23);
+    g_autofree char *traceable = draw_traceable(random, 62);
+    g_autofree char *argument = g_strdup_printf("%.5s=%.12s", traceable, traceable + 5);
+    g_autofree char *header = g_strdup_printf("X%.6s: %.13s", traceable + 17, traceable + 23);
     g_autoptr(Step) step = step_new(STEP_REQUEST);
     step->request = plain_request(route);
     if (route_has_status(route)) {
@@ -71,7 +71,7 @@ static Sequence *probe_of(const Route *route, bool with_body, Random *random)
         g_free(step->request->method);
         step->request->method = g_strdup("POST");
         g_clear_pointer(&step->request->data, g_bytes_unref);
-        step->request->data = g_bytes_new(dye + 36, 26);
+        step->request->data = g_bytes_new(traceable + 36, 26);
         step->request->body = -1;
     }
     Sequence *probe = sequence_new();

@@ -15,16 +15,16 @@ typedef struct {
     guint runs;
     guint feature_count;
     guint *features; /* those of all its runs so far, in rising order */
-} Contender;
+} CoverEntry;
 
 /* Takes in one more run. `reached` has a byte for each of `size` features. */
-void contender_note_run(Contender *contender, const guint8 *reached, guint size);
+void cover_entry_note_run(CoverEntry *entry, const guint8 *reached, guint size);
 /* For one that failed or could not be judged: it stays, stands in for no other, and is run no more.
  */
-void contender_set_aside(Contender *contender);
+void cover_entry_set_aside(CoverEntry *entry);
 /* Whether it has to run before the choice can be trusted. One that adds nothing runs only once. */
-bool contender_needs_run(const Contender *contender);
-void contender_clear(Contender *contender);
+bool cover_entry_needs_run(const CoverEntry *entry);
+void cover_entry_clear(CoverEntry *entry);
 
-/* Sets `kept` in each Contender. They come simplest first, and their features are below `size`. */
-void cover_choose(GArray *contenders, guint size);
+/* Sets `kept` in each CoverEntry. They come simplest first, and their features are below `size`. */
+void cover_choose(GArray *entries, guint size);

@@ -107,17 +107,17 @@ Step *field_rewrite(const Field *field, gsize offset, gsize count, const char *t
     return rooted && step_is_valid(step) ? g_steal_pointer(&step) : NULL;
 }
 
-char *draw_dye(Random *random, gsize length)
+char *draw_traceable(Random *random, gsize length)
 {
     char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
     const guint size = sizeof alphabet - 1;
-    char *dye = g_malloc0(length + 1);
+    char *traceable = g_malloc0(length + 1);
     for (gsize index = 0; index < length; index++) {
         const guint place = (guint)(index % size);
         const guint chosen = random_between(random, place, size - 1);
-        dye[index] = alphabet[chosen];
+        traceable[index] = alphabet[chosen];
         alphabet[chosen] = alphabet[place];
-        alphabet[place] = dye[index];
+        alphabet[place] = traceable[index];
     }
-    return dye;
+    return traceable;
 }

@@ -29,8 +29,8 @@ GArray *fields_of(const Sequence *sequence);
  */
 Step *field_rewrite(const Field *field, gsize offset, gsize count, const char *text, gsize length);
 
-enum { DYE_LENGTH = 12 };
+enum { TRACEABLE_LENGTH = 12 };
 
 /* Letters and digits that repeat as late as they can, so that a byte which nginx compares can be
  * traced back to its place. The caller frees it. */
-char *draw_dye(Random *random, gsize length);
+char *draw_traceable(Random *random, gsize length);

@@ -22,7 +22,7 @@ __attribute__((section("__libfuzzer_extra_counters"), used,
 
 static GuideSettings settings;
 static const Target *target;
-static Strategist *strategist;
+static Strategy *strategy;
 static guint shared_corpus_read; /* how many of its entries have been dealt with */
 static const Entry *borrowed;    /* the entry that libFuzzer was just given */
 static guint64 runs;
@@ -32,7 +32,7 @@ void guide_start(const GuideSettings *given)
 {
     settings = *given;
     target = settings.runner->prepared->target;
-    strategist = strategist_new(target, settings.shared_corpus, settings.seed, LLVMFuzzerMutate);
+    strategy = strategy_new(target, settings.shared_corpus, settings.seed, LLVMFuzzerMutate);
 }
 
 static void run(const Sequence *sequence, guint author)
@@ -47,7 +47,7 @@ static void run(const Sequence *sequence, guint author)
     const gint64 start = g_get_monotonic_time();
     const RunResult *result = feedback_run(feedback, settings.runner, sequence);
     const Gain gain = shared_corpus_offer(settings.shared_corpus, author, feedback, text);
-    strategist_learn(strategist, sequence, feedback, gain, seconds_since(start));
+    strategy_learn(strategy, sequence, feedback, gain, seconds_since(start));
     settings.after_run(text, result, gain);
 }
 
@@ -90,7 +90,7 @@ static const Entry *next_borrowed(size_t room)
          (entry = shared_corpus_entry(settings.shared_corpus, shared_corpus_read));) {
         shared_corpus_read++;
         if (entry->favoured)
-            strategist_favour(strategist, entry_text(entry), entry->text_length);
+            strategy_favour(strategy, entry_text(entry), entry->text_length);
         if (entry->author != settings.job && entry->text_length <= room)
             return entry;
     }
@@ -116,7 +116,7 @@ static size_t propose(const uint8_t *data, size_t size, const Sequence *partner,
         return put(entry_text(borrowed), out, room);
     /* A sequence that has just run would cost a server and tell nothing. */
     for (guint attempt = 1;; attempt++) {
-        g_autoptr(Sequence) sequence = strategist_propose(strategist, picked, partner);
+        g_autoptr(Sequence) sequence = strategy_propose(strategy, picked, partner);
         g_autofree char *text = sequence_print(sequence);
         const guint64 hash = hash_text(0, text);
         if (attempt == ATTEMPT_LIMIT ||

@@ -55,10 +55,10 @@ Gain shared_corpus_offer(SharedCorpus *shared_corpus, guint author, const Feedba
         g_array_append_val(fresh, feature);
         gain.phases += feature >= FEATURES_PHASES;
         gain.edges += feature < FEATURES_MATCHES;
-        gain.module_steps += feature >= FEATURES_MODULES && feature < FEATURES_MODEL;
+        gain.module_features += feature >= FEATURES_MODULES && feature < FEATURES_MODEL;
     }
     gain.features = fresh->len;
-    const bool favoured = (gain.edges || gain.module_steps) && !feedback->cut_short;
+    const bool favoured = (gain.edges || gain.module_features) && !feedback->cut_short;
     if (fresh->len > 0)
         keep(shared_corpus, &(Entry){author, favoured, fresh->len, (guint)strlen(text)}, fresh,
              text);

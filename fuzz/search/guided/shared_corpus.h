@@ -8,10 +8,10 @@ typedef struct SharedCorpus SharedCorpus;
 
 /* What a run was the first to reach. */
 typedef struct {
-    guint edges;        /* in nginx and its modules */
-    guint module_steps; /* edges and matched bytes in modules */
-    guint features;     /* of every kind */
-    guint phases;       /* edges of modules, each in a phase where it had not run */
+    guint edges;           /* in nginx and its modules */
+    guint module_features; /* edges and matched bytes in modules */
+    guint features;        /* of every kind */
+    guint phases;          /* edges of modules, each in a phase where it had not run */
 } Gain;
 
 typedef struct {

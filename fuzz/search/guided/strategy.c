@@ -35,7 +35,7 @@ typedef struct {
     double runs;
 } Yield;
 
-struct Strategist {
+struct Strategy {
     const Target *target;
     SharedCorpus *shared_corpus;
     ByteMutator bytes;
@@ -55,74 +55,75 @@ struct Strategist {
     Yield *pending; /* of the way that made the sequence under way, or NULL */
 };
 
-Strategist *strategist_new(const Target *target, SharedCorpus *shared_corpus, guint64 seed,
-                           ByteMutator bytes)
+Strategy *strategy_new(const Target *target, SharedCorpus *shared_corpus, guint64 seed,
+                       ByteMutator bytes)
 {
-    Strategist *strategist = g_new0(Strategist, 1);
-    *strategist = (Strategist){target, shared_corpus, bytes, .random = random_new(seed),
-                               .burst_steps = BURST_STEPS};
-    strategist->work_queue = work_queue_new(target->surface, random_next(&strategist->random));
-    strategist->starters = corpus_starters(target);
-    strategist->favoured = g_ptr_array_new_with_free_func((GDestroyNotify)sequence_free);
-    strategist->bugs = g_ptr_array_new_with_free_func(g_free);
+    Strategy *strategy = g_new0(Strategy, 1);
+    *strategy = (Strategy){target, shared_corpus, bytes, .random = random_new(seed),
+                           .burst_steps = BURST_STEPS};
+    strategy->work_queue = work_queue_new(target->surface, random_next(&strategy->random));
+    strategy->starters = corpus_starters(target);
+    strategy->favoured = g_ptr_array_new_with_free_func((GDestroyNotify)sequence_free);
+    strategy->bugs = g_ptr_array_new_with_free_func(g_free);
     for (guint way = 0; way < WAY_COUNT; way++)
-        strategist->yields[way] = (Yield){2, 0.1, 1};
-    return strategist;
+        strategy->yields[way] = (Yield){2, 0.1, 1};
+    return strategy;
 }
 
-void strategist_favour(Strategist *strategist, const char *text, gsize length)
+void strategy_favour(Strategy *strategy, const char *text, gsize length)
 {
-    g_ptr_array_add(strategist->favoured, corpus_fit(strategist->target, text, length));
+    g_ptr_array_add(strategy->favoured, corpus_fit(strategy->target, text, length));
 }
 
 /* The newest have been built on least. Of two, the shorter runs sooner and is changed more aptly.
  */
-static const Sequence *any_favoured(Strategist *strategist)
+static const Sequence *any_favoured(Strategy *strategy)
 {
-    const GPtrArray *favoured = strategist->favoured;
-    Random *random = &strategist->random;
+    const GPtrArray *favoured = strategy->favoured;
+    Random *random = &strategy->random;
     if (favoured->len == 0)
-        return strategist->picked;
+        return strategy->picked;
     const guint range = random_chance(random, 40) ? MIN(favoured->len, RECENT) : favoured->len;
     const Sequence *one = favoured->pdata[favoured->len - 1 - random_below(random, range)];
     const Sequence *other = favoured->pdata[favoured->len - 1 - random_below(random, range)];
     return sequence_length(one) <= sequence_length(other) ? one : other;
 }
 
-static char *draw_text(Strategist *strategist)
+static char *draw_text(Strategy *strategy)
 {
-    Random *random = &strategist->random;
-    const char *word = random_string(random, strategist->target->surface->words);
+    Random *random = &strategy->random;
+    const char *word = random_string(random, strategy->target->surface->words);
     if (word && random_chance(random, 50))
         return g_strdup(word);
     if (random_chance(random, 30))
         return g_strdup_printf("%u", random_magnitude(random, 20));
-    return draw_dye(random, random_chance(random, 75) ? DYE_LENGTH : random_magnitude(random, 7));
+    return draw_traceable(random, random_chance(random, 75) ? TRACEABLE_LENGTH
+                                                            : random_magnitude(random, 7));
 }
 
-static Step *rewrite_field(Strategist *strategist, const Field *field)
+static Step *rewrite_field(Strategy *strategy, const Field *field)
 {
-    Random *random = &strategist->random;
-    if (strategist->bytes && field->length < FIELD_ROOM && random_chance(random, 50)) {
+    Random *random = &strategy->random;
+    if (strategy->bytes && field->length < FIELD_ROOM && random_chance(random, 50)) {
         char room[FIELD_ROOM] = {0};
         memcpy(room, field->text, field->length);
-        const gsize length = strategist->bytes((uint8_t *)room, MAX(field->length, 1),
-                                               MIN(field->length + 64, sizeof room));
+        const gsize length = strategy->bytes((uint8_t *)room, MAX(field->length, 1),
+                                             MIN(field->length + 64, sizeof room));
         return field_rewrite(field, 0, field->length, room, length);
     }
-    g_autofree char *text = draw_text(strategist);
+    g_autofree char *text = draw_text(strategy);
     const bool appends = field->kind == FIELD_PATH || random_chance(random, 20);
     return field_rewrite(field, appends ? field->length : 0, appends ? 0 : field->length, text,
                          strlen(text));
 }
 
-static Step *extend_request(Strategist *strategist, const Step *original)
+static Step *extend_request(Strategy *strategy, const Step *original)
 {
     g_autoptr(Step) step = step_copy(original);
     Request *request = step->request;
-    g_autofree char *name = draw_text(strategist);
-    g_autofree char *value = draw_text(strategist);
-    const guint choice = random_below(&strategist->random, 5);
+    g_autofree char *name = draw_text(strategy);
+    g_autofree char *value = draw_text(strategy);
+    const guint choice = random_below(&strategy->random, 5);
     if (choice < 2) {
         g_autofree char *pair = g_strconcat(name, "=", value, NULL);
         request_add_argument(request, pair);
@@ -138,61 +139,61 @@ static Step *extend_request(Strategist *strategist, const Step *original)
     return step_is_valid(step) ? g_steal_pointer(&step) : NULL;
 }
 
-static void change_a_text(Strategist *strategist, Sequence *sequence)
+static void change_a_text(Strategy *strategy, Sequence *sequence)
 {
     g_autoptr(GArray) fields = fields_of(sequence);
     if (fields->len == 0)
         return;
     const Field *field =
-        &g_array_index(fields, Field, random_below(&strategist->random, fields->len));
-    const bool extends = random_chance(&strategist->random, field->kind == FIELD_PATH ? 60 : 10);
+        &g_array_index(fields, Field, random_below(&strategy->random, fields->len));
+    const bool extends = random_chance(&strategy->random, field->kind == FIELD_PATH ? 60 : 10);
     g_autoptr(Step) step =
-        extends ? extend_request(strategist, field->step) : rewrite_field(strategist, field);
+        extends ? extend_request(strategy, field->step) : rewrite_field(strategy, field);
     if (step)
         sequence_replace(sequence, field->index, step);
 }
 
-static Sequence *by_generating(Strategist *strategist)
+static Sequence *by_generating(Strategy *strategy)
 {
-    const Recipe recipe = {.seed = random_next(&strategist->random), .avoid = strategist->bugs};
-    return generate_sequence(strategist->target->surface, &recipe);
+    const Recipe recipe = {.seed = random_next(&strategy->random), .avoid = strategy->bugs};
+    return generate_sequence(strategy->target->surface, &recipe);
 }
 
-static Sequence *by_mutating(Strategist *strategist)
+static Sequence *by_mutating(Strategy *strategy)
 {
-    return mutate_sequence(strategist->target->surface, strategist->picked,
-                           random_next(&strategist->random));
+    return mutate_sequence(strategy->target->surface, strategy->picked,
+                           random_next(&strategy->random));
 }
 
-static Sequence *by_mutating_favoured(Strategist *strategist)
+static Sequence *by_mutating_favoured(Strategy *strategy)
 {
-    const Sequence *parent = any_favoured(strategist);
-    return mutate_sequence(strategist->target->surface, parent, random_next(&strategist->random));
+    const Sequence *parent = any_favoured(strategy);
+    return mutate_sequence(strategy->target->surface, parent, random_next(&strategy->random));
 }
 
-static Sequence *by_crossing(Strategist *strategist)
+static Sequence *by_crossing(Strategy *strategy)
 {
-    const Sequence *second = strategist->partner ? strategist->partner : any_favoured(strategist);
-    return cross_sequences(strategist->picked, second, random_next(&strategist->random));
+    const Sequence *second = strategy->partner ? strategy->partner : any_favoured(strategy);
+    return cross_sequences(strategy->picked, second, random_next(&strategy->random));
 }
 
-static Sequence *by_changing_texts(Strategist *strategist)
+static Sequence *by_changing_texts(Strategy *strategy)
 {
-    Sequence *sequence = sequence_copy(any_favoured(strategist));
-    for (guint left = random_magnitude(&strategist->random, 3); left > 0; left--)
-        change_a_text(strategist, sequence);
+    Sequence *sequence = sequence_copy(any_favoured(strategy));
+    for (guint left = random_magnitude(&strategy->random, 3); left > 0; left--)
+        change_a_text(strategy, sequence);
     return sequence;
 }
 
 /* A variant of a request that has been of use, or NULL. */
-static Step *vary_request(Strategist *strategist, Swarm *swarm)
+static Step *vary_request(Strategy *strategy, Swarm *swarm)
 {
-    const Sequence *parent = any_favoured(strategist);
+    const Sequence *parent = any_favoured(strategy);
     const guint length = sequence_length(parent);
     const Step *origin =
         length ? sequence_step(parent, random_below(&swarm->random, length)) : NULL;
     const int route =
-        origin && origin->request ? target_route(strategist->target, origin->request) : -1;
+        origin && origin->request ? target_route(strategy->target, origin->request) : -1;
     g_autoptr(Step) step = step_new(STEP_REQUEST);
     if (route < 0) {
         step->request = draw_request(swarm, draw_route(swarm));
@@ -205,25 +206,24 @@ static Step *vary_request(Strategist *strategist, Swarm *swarm)
     g_autoptr(Sequence) alone = sequence_new();
     sequence_append(alone, step);
     if (random_chance(&swarm->random, 60))
-        change_a_text(strategist, alone);
+        change_a_text(strategy, alone);
     return step_is_valid(sequence_step(alone, 0)) ? step_ref(sequence_step(alone, 0)) : NULL;
 }
 
 /* A request costs a hundredth of the server that it is sent to, so many share one. */
-static Sequence *by_bursting(Strategist *strategist)
+static Sequence *by_bursting(Strategy *strategy)
 {
     Sequence *burst = sequence_new();
     Swarm swarm;
-    swarm_init(&swarm, strategist->target->surface, random_next(&strategist->random));
+    swarm_init(&swarm, strategy->target->surface, random_next(&strategy->random));
     if (swarm.route_count == 0 || !(swarm.usable & KIND_BIT(STEP_REQUEST)))
         return burst;
-    for (guint left = strategist->burst_steps; left > 0; left--) {
+    for (guint left = strategy->burst_steps; left > 0; left--) {
         if (left % SWARM_STEPS == 0)
-            swarm_init(&swarm, swarm.surface, random_next(&strategist->random));
-        g_autoptr(Step) step =
-            left % 3 == 0 ? work_queue_next_request(strategist->work_queue) : NULL;
+            swarm_init(&swarm, swarm.surface, random_next(&strategy->random));
+        g_autoptr(Step) step = left % 3 == 0 ? work_queue_next_request(strategy->work_queue) : NULL;
         if (!step)
-            step = vary_request(strategist, &swarm);
+            step = vary_request(strategy, &swarm);
         if (step)
             sequence_append(burst, step);
     }
@@ -231,13 +231,13 @@ static Sequence *by_bursting(Strategist *strategist)
 }
 
 /* The same for connections and upstream faults. With no event there is no twin to run either. */
-static Sequence *by_generating_traffic(Strategist *strategist)
+static Sequence *by_generating_traffic(Strategy *strategy)
 {
-    Surface calm = *strategist->target->surface;
+    Surface calm = *strategy->target->surface;
     calm.kinds &= KINDS_DEFAULT & ~kinds_with(TRAIT_GRACEFUL | TRAIT_HOSTILE | TRAIT_SHIELDED);
     g_autoptr(Sequence) burst = sequence_new();
-    for (guint left = strategist->burst_steps / SWARM_STEPS; left > 0 && calm.kinds; left--) {
-        const Recipe recipe = {random_next(&strategist->random), SWARM_STEPS, strategist->bugs};
+    for (guint left = strategy->burst_steps / SWARM_STEPS; left > 0 && calm.kinds; left--) {
+        const Recipe recipe = {random_next(&strategy->random), SWARM_STEPS, strategy->bugs};
         g_autoptr(Sequence) part = generate_sequence(&calm, &recipe);
         for (guint index = 0; index < sequence_length(part); index++) {
             g_autoptr(Step) step = step_copy(sequence_step(part, index));
@@ -248,91 +248,90 @@ static Sequence *by_generating_traffic(Strategist *strategist)
     return sequence_without_skipped(burst);
 }
 
-static Sequence *(*const ways[WAY_COUNT])(Strategist *strategist) = {
+static Sequence *(*const ways[WAY_COUNT])(Strategy *strategy) = {
     by_generating,     by_mutating, by_mutating_favoured,  by_crossing,
     by_changing_texts, by_bursting, by_generating_traffic,
 };
 
-static guint choose_way(Strategist *strategist)
+static guint choose_way(Strategy *strategy)
 {
     double best = 1e-9;
     for (guint way = 0; way < WAY_COUNT; way++)
-        best = MAX(best, strategist->yields[way].gain / strategist->yields[way].seconds);
+        best = MAX(best, strategy->yields[way].gain / strategy->yields[way].seconds);
     guint weights[WAY_COUNT];
     for (guint way = 0; way < WAY_COUNT; way++) {
-        const Yield *yield = &strategist->yields[way];
+        const Yield *yield = &strategy->yields[way];
         const double share = LEAST_SHARE + yield->gain / yield->seconds / best;
         weights[way] = 1 + (guint)MIN(1000 * share * yield->runs / yield->seconds, 1e7);
     }
-    return random_weighted(&strategist->random, weights, WAY_COUNT);
+    return random_weighted(&strategy->random, weights, WAY_COUNT);
 }
 
-static Sequence *next_starter(Strategist *strategist)
+static Sequence *next_starter(Strategy *strategy)
 {
-    if (strategist->started)
+    if (strategy->started)
         return NULL;
-    const guint index = shared_corpus_take_ticket(strategist->shared_corpus, TICKET_STARTER);
-    strategist->started = index >= strategist->starters->len;
-    return strategist->started ? NULL : sequence_copy(strategist->starters->pdata[index]);
+    const guint index = shared_corpus_take_ticket(strategy->shared_corpus, TICKET_STARTER);
+    strategy->started = index >= strategy->starters->len;
+    return strategy->started ? NULL : sequence_copy(strategy->starters->pdata[index]);
 }
 
-static Sequence *draft(Strategist *strategist)
+static Sequence *draft(Strategy *strategy)
 {
-    strategist->pending = NULL;
-    Sequence *sequence = strategist->starters_lead <= 0 || sequence_length(strategist->picked) == 0
-                             ? next_starter(strategist)
+    strategy->pending = NULL;
+    Sequence *sequence = strategy->starters_lead <= 0 || sequence_length(strategy->picked) == 0
+                             ? next_starter(strategy)
                              : NULL;
-    strategist->starting = sequence != NULL;
+    strategy->starting = sequence != NULL;
     if (!sequence)
-        sequence = work_queue_next_sequence(strategist->work_queue);
+        sequence = work_queue_next_sequence(strategy->work_queue);
     if (sequence)
         return sequence;
-    const guint way = choose_way(strategist);
-    strategist->pending = &strategist->yields[way];
-    return ways[way](strategist);
+    const guint way = choose_way(strategy);
+    strategy->pending = &strategy->yields[way];
+    return ways[way](strategy);
 }
 
 /* Only as much as the bugs are in the way: a rare one costs nothing, and its steps may be the way
  * to the next. */
-static void steer(Strategist *strategist, Sequence *sequence)
+static void steer(Strategy *strategy, Sequence *sequence)
 {
-    if (!random_chance(&strategist->random, (guint)MIN(strategist->cut_share * 600, 100)))
+    if (!random_chance(&strategy->random, (guint)MIN(strategy->cut_share * 600, 100)))
         return;
-    g_autoptr(Sequence) avoided = avoid_choose(strategist->bugs, &strategist->random);
+    g_autoptr(Sequence) avoided = avoid_choose(strategy->bugs, &strategy->random);
     for (guint index = sequence_length(sequence); index-- > 0;) {
         if (avoid_matches(avoided, sequence_step(sequence, index)))
             sequence_remove(sequence, index, 1);
     }
 }
 
-Sequence *strategist_propose(Strategist *strategist, const Sequence *picked,
-                             const Sequence *partner)
+Sequence *strategy_propose(Strategy *strategy, const Sequence *picked, const Sequence *partner)
 {
-    strategist->picked = picked;
-    strategist->partner = partner;
-    shared_corpus_get_bugs(strategist->shared_corpus, strategist->bugs);
-    Sequence *sequence = draft(strategist);
-    steer(strategist, sequence);
+    strategy->picked = picked;
+    strategy->partner = partner;
+    shared_corpus_get_bugs(strategy->shared_corpus, strategy->bugs);
+    Sequence *sequence = draft(strategy);
+    steer(strategy, sequence);
     return sequence;
 }
 
-void strategist_learn(Strategist *strategist, const Sequence *sequence, const Feedback *feedback,
-                      Gain gain, double seconds)
+void strategy_learn(Strategy *strategy, const Sequence *sequence, const Feedback *feedback,
+                    Gain gain, double seconds)
 {
-    strategist->cut_share = strategist->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
+    strategy->cut_share = strategy->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
     /* Running a saved corpus earns the starters no long turn. */
-    strategist->starters_lead = strategist->starting
-                                    ? strategist->starters_lead + seconds
-                                    : MAX(strategist->starters_lead - STARTER_SHARES * seconds, 0);
-    work_queue_learn(strategist->work_queue, sequence, feedback, gain);
+    strategy->starters_lead = strategy->starting
+                                  ? strategy->starters_lead + seconds
+                                  : MAX(strategy->starters_lead - STARTER_SHARES * seconds, 0);
+    work_queue_learn(strategy->work_queue, sequence, feedback, gain);
     if (feedback->gathered.objects.has_program)
-        strategist->burst_steps = LONG_BURST_STEPS;
-    Yield *yield = g_steal_pointer(&strategist->pending);
+        strategy->burst_steps = LONG_BURST_STEPS;
+    Yield *yield = g_steal_pointer(&strategy->pending);
     if (!yield)
         return;
     /* Where there are edges, the model's features say little more. */
     const double model_worth = feedback->gathered.objects.count ? 0.1 : 1;
-    const double worth = log2(1 + gain.edges + gain.module_steps) +
+    const double worth = log2(1 + gain.edges + gain.module_features) +
                          PHASE_WORTH * log2(1 + gain.phases) +
                          model_worth * log2(1 + gain.features);
     *yield = (Yield){yield->gain * MEMORY + worth, yield->seconds * MEMORY + seconds,

@@ -33,7 +33,7 @@ enum {
 typedef struct {
     Sequence *sequence;
     int site; /* whose substitution it is, or -1 */
-    double promise;
+    double priority;
 } Plan;
 
 struct WorkQueue {
@@ -80,16 +80,16 @@ static guint cost_of(const Sequence *sequence)
 }
 
 /* Of equals, the newer goes first. */
-static int by_promise(gconstpointer present, gconstpointer added, G_GNUC_UNUSED gpointer unused)
+static int by_priority(gconstpointer present, gconstpointer added, G_GNUC_UNUSED gpointer unused)
 {
-    return ((const Plan *)present)->promise > ((const Plan *)added)->promise ? -1 : 1;
+    return ((const Plan *)present)->priority > ((const Plan *)added)->priority ? -1 : 1;
 }
 
 /* Takes the sequence. */
 static void add_plan(WorkQueue *work_queue, Sequence *sequence, int site, double odds)
 {
     const Plan plan = {sequence, site, odds * BOOT_COST / cost_of(sequence)};
-    g_queue_insert_sorted(&work_queue->plans, g_memdup2(&plan, sizeof plan), by_promise, NULL);
+    g_queue_insert_sorted(&work_queue->plans, g_memdup2(&plan, sizeof plan), by_priority, NULL);
     if (work_queue->plans.length > PLAN_LIMIT)
         plan_free(g_queue_pop_tail(&work_queue->plans));
 }
@@ -118,20 +118,20 @@ static void add_word(WorkQueue *work_queue, const char *text, gsize length)
 
 /* Whatever state the sequence has left in the module, each event may be the one that trips over it,
  * and only a request afterwards may show that. */
-static void add_sequels(WorkQueue *work_queue, const Sequence *sequence, const GArray *fields)
+static void add_follow_ups(WorkQueue *work_queue, const Sequence *sequence, const GArray *fields)
 {
     static const struct {
         const char *steps;
         double odds;
-    } sequels[] = {
+    } follow_ups[] = {
         {"hup", 0.4}, {"kill", 0.35},     {"hup broken", 0.35},  {"usr2\ncommit", 0.15},
         {"", 0.1},    {"wait 120", 0.08}, {"clock +3600", 0.08}, {"reopen", 0.05},
     };
     g_autoptr(Step) again = fields->len ? step_new(STEP_REQUEST) : NULL;
     if (again)
         again->request = request_copy(g_array_index(fields, Field, 0).step->request);
-    for (gsize index = 0; index < G_N_ELEMENTS(sequels); index++) {
-        const char *steps = sequels[index].steps;
+    for (gsize index = 0; index < G_N_ELEMENTS(follow_ups); index++) {
+        const char *steps = follow_ups[index].steps;
         g_autoptr(Sequence) events = sequence_parse_lenient(steps, strlen(steps));
         if ((sequence_kinds(events) & ~work_queue->surface->kinds) || (!again && !*steps))
             continue;
@@ -139,7 +139,7 @@ static void add_sequels(WorkQueue *work_queue, const Sequence *sequence, const G
         sequence_extend(longer, events);
         if (again)
             sequence_append(longer, again);
-        add_plan(work_queue, longer, -1, sequels[index].odds);
+        add_plan(work_queue, longer, -1, follow_ups[index].odds);
     }
 }
 
@@ -172,46 +172,46 @@ typedef struct {
     const Sequence *sequence;
     const GArray *fields;
     bool is_new;
-} Lesson;
+} TracedRun;
 
 /* Most comparisons need no earlier step, so a long sequence's request is also tried alone. */
-static void plan_substitution(WorkQueue *work_queue, const Lesson *lesson,
+static void plan_substitution(WorkQueue *work_queue, const TracedRun *run,
                               const Substitution *substitution, int site, double odds)
 {
-    Sequence *changed = sequence_copy(lesson->sequence);
+    Sequence *changed = sequence_copy(run->sequence);
     sequence_replace(changed, substitution->index, substitution->step);
     add_plan(work_queue, changed, site, odds);
-    if (sequence_length(lesson->sequence) < 2 * TRIMMED_FROM)
+    if (sequence_length(run->sequence) < 2 * TRIMMED_FROM)
         return;
     Sequence *alone = sequence_new();
     sequence_append(alone, substitution->step);
     add_plan(work_queue, alone, site, odds / 2);
 }
 
-static void follow(WorkQueue *work_queue, const Lesson *lesson, const Operands *operands)
+static void follow(WorkQueue *work_queue, const TracedRun *run, const Operands *operands)
 {
     const bool two_sided = operands->kind == OPERANDS_NUMBERS || operands->kind == OPERANDS_TEXTS;
-    guint8 *tries = &work_queue->tries[slot_of(lesson->part, operands, two_sided ? 2 : 1)];
-    bool *untraceable = &work_queue->untraceable[slot_of(lesson->part, operands, 2)];
-    guint8 *given = &work_queue->given[lesson->part][operands->site];
-    if (*untraceable || *tries >= (lesson->is_new ? TRIES_WHEN_NEW : TRIES) ||
-        *given >= SITE_PATIENCE * (lesson->is_new ? 2 : 1))
+    guint8 *tries = &work_queue->tries[slot_of(run->part, operands, two_sided ? 2 : 1)];
+    bool *untraceable = &work_queue->untraceable[slot_of(run->part, operands, 2)];
+    guint8 *given = &work_queue->given[run->part][operands->site];
+    if (*untraceable || *tries >= (run->is_new ? TRIES_WHEN_NEW : TRIES) ||
+        *given >= SITE_PATIENCE * (run->is_new ? 2 : 1))
         return;
     g_autoptr(GArray) substitutions =
-        substitutions_from(operands, lesson->fields, &work_queue->random);
+        substitutions_from(operands, run->fields, &work_queue->random);
     *untraceable = substitutions->len == 0 && operands->kind != OPERANDS_ARGUMENT;
     if (operands->kind >= OPERANDS_NEEDLE || substitutions->len > 0) {
         add_word(work_queue, operands->texts[0], operands->lengths[0]);
         if (operands->kind == OPERANDS_TEXTS)
             add_word(work_queue, operands->texts[1], operands->lengths[1]);
     }
-    const double freshness = (lesson->is_new ? 1 : 0.5) / (1 + *given / 2.0 + *tries);
+    const double freshness = (run->is_new ? 1 : 0.5) / (1 + *given / 2.0 + *tries);
     for (guint index = substitutions->len; index-- > 0;) {
         const Substitution *substitution = &g_array_index(substitutions, Substitution, index);
-        if (lesson->part == PART_PROGRAM)
+        if (run->part == PART_PROGRAM)
             add_request(work_queue, substitution->step->request);
         else
-            plan_substitution(work_queue, lesson, substitution, operands->site,
+            plan_substitution(work_queue, run, substitution, operands->site,
                               substitution->odds * freshness);
     }
     *tries = (guint8)(*tries + (substitutions->len > 0));
@@ -220,26 +220,27 @@ static void follow(WorkQueue *work_queue, const Lesson *lesson, const Operands *
 
 /* Whether the run reached a part of a module for the first time in this job, or much more cheaply.
  */
-static bool sets_record(WorkQueue *work_queue, const Sequence *sequence, const Feedback *feedback)
+static bool note_lowest_costs(WorkQueue *work_queue, const Sequence *sequence,
+                              const Feedback *feedback)
 {
     const guint cost = cost_of(sequence);
-    bool record = false;
+    bool lowered = false;
     for (gsize index = 0; index < G_N_ELEMENTS(work_queue->lowest_costs); index++) {
         guint *lowest = &work_queue->lowest_costs[index];
         if (feedback->features[FEATURES_MODULES + index] &&
             (!*lowest || cost < *lowest * CHEAPER)) {
             *lowest = cost;
-            record = true;
+            lowered = true;
         }
     }
-    return record;
+    return lowered;
 }
 
 void work_queue_learn(WorkQueue *work_queue, const Sequence *sequence, const Feedback *feedback,
                       Gain gain)
 {
-    const bool advanced = !feedback->cut_short && sets_record(work_queue, sequence, feedback);
-    if (gain.module_steps && work_queue->followed_site >= 0)
+    const bool advanced = !feedback->cut_short && note_lowest_costs(work_queue, sequence, feedback);
+    if (gain.module_features && work_queue->followed_site >= 0)
         work_queue->given[PART_MODULES][work_queue->followed_site] = 0;
     work_queue->followed_site = -1;
     if (++work_queue->runs % FORGET_AFTER == 0) {
@@ -249,22 +250,22 @@ void work_queue_learn(WorkQueue *work_queue, const Sequence *sequence, const Fee
     }
     g_autoptr(GArray) fields = fields_of(sequence);
     if (advanced) {
-        add_sequels(work_queue, sequence, fields);
+        add_follow_ups(work_queue, sequence, fields);
         add_parts(work_queue, sequence);
     }
     const GatheredCoverage *gathered = &feedback->gathered;
     for (CodePart part = 0; part < PART_COUNT && fields->len > 0; part++) {
-        const Lesson lesson = {part, sequence, fields,
+        const TracedRun run = {part, sequence, fields,
                                part == PART_MODULES ? advanced : gain.edges > 0};
         for (guint index = 0; index < gathered->operand_count[part]; index++)
-            follow(work_queue, &lesson, &gathered->operands[part][index]);
+            follow(work_queue, &run, &gathered->operands[part][index]);
     }
 }
 
 Sequence *work_queue_next_sequence(WorkQueue *work_queue)
 {
     const Plan *best = g_queue_peek_head(&work_queue->plans);
-    if (!best || !random_chance(&work_queue->random, best->promise > PROMISING ? 85 : 35))
+    if (!best || !random_chance(&work_queue->random, best->priority > PROMISING ? 85 : 35))
         return NULL;
     g_autofree Plan *plan = g_queue_pop_head(&work_queue->plans);
     work_queue->followed_site = plan->site;

@@ -123,18 +123,18 @@ static void estimate(Estimates *estimates, gint64 offset)
     estimates->latest[estimates->count++ % ESTIMATE_LIMIT] = offset;
 }
 
-static void assign_roles(Aim *aim, const Racer *racers, const Sighting *sighting)
+static void assign_roles(Aim *aim, const Racer *racers, const WindowMeasurement *window)
 {
-    const PartSighting *first = &sighting->parts[0];
-    if (sighting->opened)
-        aim->anchor = racer_at(aim, racers, sighting->opened_at);
+    const PartMeasurement *first = &window->parts[0];
+    if (window->opened)
+        aim->anchor = racer_at(aim, racers, window->opened_at);
     else if (first->happened && racer_at(aim, racers, first->time) == 0)
         aim->anchor = 1;
     for (guint part = 0; part < aim->parts; part++) {
-        const PartSighting *seen = &sighting->parts[part];
+        const PartMeasurement *seen = &window->parts[part];
         const guint racer = seen->happened ? racer_at(aim, racers, seen->time) : aim->anchor;
         aim->movers[part] = racer != aim->anchor ? racer : racer + 1 < aim->racers ? racer + 1 : 0;
-        if (racer == aim->anchor && sighting->opened && seen->happened && !seen->inside) {
+        if (racer == aim->anchor && window->opened && seen->happened && !seen->inside) {
             aim->echoes |= 1U << part;
             estimate(&aim->estimates[aim->movers[part]], seen->shift);
         }
@@ -147,17 +147,17 @@ static void assign_roles(Aim *aim, const Racer *racers, const Sighting *sighting
 }
 
 /* Returns whether the trial told anything about this part. */
-static bool learn_part(Aim *aim, const Racer *racers, const Sighting *sighting, guint part)
+static bool learn_part(Aim *aim, const Racer *racers, const WindowMeasurement *window, guint part)
 {
     const guint mover = aim->movers[part];
-    const PartSighting *seen = &sighting->parts[part];
+    const PartMeasurement *seen = &window->parts[part];
     Estimates *estimates = &aim->estimates[mover];
     const gint64 offset = racers[mover].started_at - racers[aim->anchor].started_at;
     if (!aim->dry_run_done && (aim->echoes & 1U << part))
         return true;
     if (!seen->happened || seen->time < racers[mover].started_at)
         return false;
-    if (sighting->opened) {
+    if (window->opened) {
         estimate(estimates, offset + seen->shift);
         return true;
     }
@@ -168,17 +168,17 @@ static bool learn_part(Aim *aim, const Racer *racers, const Sighting *sighting, 
     return false;
 }
 
-void aim_learn(Aim *aim, const Racer *racers, const Sighting *sighting)
+void aim_learn(Aim *aim, const Racer *racers, const WindowMeasurement *window)
 {
     if (!aim->dry_run_done)
-        assign_roles(aim, racers, sighting);
-    if (sighting->opened && sighting->width >= 0)
-        aim->width = sighting->width;
+        assign_roles(aim, racers, window);
+    if (window->opened && window->width >= 0)
+        aim->width = window->width;
     bool told = false;
     for (guint part = 0; part < aim->parts; part++)
-        told |= learn_part(aim, racers, sighting, part);
+        told |= learn_part(aim, racers, window, part);
     aim->uninformative = told ? 0 : aim->uninformative + 1;
-    aim->has_hit |= sighting->hit;
+    aim->has_hit |= window->hit;
     aim->dry_run_done = true;
     aim->trials++;
 }

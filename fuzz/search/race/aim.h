@@ -25,7 +25,7 @@ typedef struct {
     bool sweeping;                    /* the trial under way misses on purpose */
     guint anchor;                     /* the racer that opens the window */
     guint movers[PART_LIMIT];         /* the racer that brings each part of the trigger */
-    guint echoes;                     /* see sight_window() */
+    guint echoes;                     /* see measure_window() */
     Estimates estimates[RACER_LIMIT]; /* by racer */
     guint openers;                    /* how many traps open the window; they are the first */
     guint uninformative;              /* trials in a row that told nothing */
@@ -36,6 +36,6 @@ void aim_init(Aim *aim, const Race *race, guint64 seed);
 /* Sets each racer's offset. Returns true for the first trial, a dry run in which the racers are
  * to go one by one: that shows which of them causes what, and how soon. */
 bool aim_choose(Aim *aim, Racer *racers);
-void aim_learn(Aim *aim, const Racer *racers, const Sighting *sighting);
+void aim_learn(Aim *aim, const Racer *racers, const WindowMeasurement *window);
 /* How long after the window's racer the trigger's racer really started. */
 gint64 aim_offset(const Aim *aim, const Racer *racers);

@@ -12,7 +12,7 @@ enum { REST_MS = 120000 };
 typedef struct {
     RunOptions run_options; /* first, since the work is handed only this */
     const Race *race;
-    Score *score;
+    RaceStats *stats;
 } RaceBatch;
 
 static void give_up(Driver *driver, const char *why)
@@ -77,7 +77,8 @@ static void add_kills(GArray *events, const Race *race, const Racer *racers)
     }
 }
 
-static Sighting sight(const Driver *driver, const RaceBatch *batch, const Racer *racers)
+static WindowMeasurement measure_trial(const Driver *driver, const RaceBatch *batch,
+                                       const Racer *racers)
 {
     const Race *race = batch->race;
     const AgentTraps *traps = &session_server(driver->session)->board->traps;
@@ -92,26 +93,26 @@ static Sighting sight(const Driver *driver, const RaceBatch *batch, const Racer 
         g_array_append_val(events, event);
     }
     add_kills(events, race, racers);
-    return sight_window(events, race->parts, batch->score->aim.echoes);
+    return measure_window(events, race->parts, batch->stats->aim.echoes);
 }
 
-static void keep_score(Score *score, const Racer *racers, const Sighting *sighting)
+static void count_trial(RaceStats *stats, const Racer *racers, const WindowMeasurement *window)
 {
-    aim_learn(&score->aim, racers, sighting);
-    score->samples[score->trials++] =
-        (RaceSample){aim_offset(&score->aim, racers), sighting->opened, sighting->hit};
-    score->windows += sighting->opened;
-    score->hits += sighting->hit;
-    if (sighting->hit && !score->first_hit)
-        score->first_hit = score->trials;
+    aim_learn(&stats->aim, racers, window);
+    stats->samples[stats->trials++] =
+        (RaceSample){aim_offset(&stats->aim, racers), window->opened, window->hit};
+    stats->windows += window->opened;
+    stats->hits += window->hit;
+    if (window->hit && !stats->first_hit)
+        stats->first_hit = stats->trials;
     gint64 worst = 0;
-    for (guint part = 0; part < score->aim.parts; part++) {
-        const PartSighting *seen = &sighting->parts[part];
-        score->triggered[part] += seen->happened;
+    for (guint part = 0; part < stats->aim.parts; part++) {
+        const PartMeasurement *seen = &window->parts[part];
+        stats->triggered[part] += seen->happened;
         worst = ABS(seen->distance) > ABS(worst) ? seen->distance : worst;
     }
-    if (worst && (!score->nearest_miss || ABS(worst) < ABS(score->nearest_miss)))
-        score->nearest_miss = worst;
+    if (worst && (!stats->nearest_miss || ABS(worst) < ABS(stats->nearest_miss)))
+        stats->nearest_miss = worst;
 }
 
 static void run_racers(Driver *driver, const RaceBatch *batch)
@@ -126,18 +127,18 @@ static void run_racers(Driver *driver, const RaceBatch *batch)
     Racer racers[RACER_LIMIT] = {0};
     for (guint index = 0; index < count; index++)
         racers[index].step = sequence_step(race->racers, index);
-    const bool one_by_one = aim_choose(&batch->score->aim, racers);
+    const bool one_by_one = aim_choose(&batch->stats->aim, racers);
     g_autoptr(GError) error = NULL;
     if (!session_race(driver->session, &before, &driver->state, racers, count, one_by_one,
                       &error)) {
         give_up(driver, error->message);
         return;
     }
-    const Sighting sighting = sight(driver, batch, racers);
-    keep_score(batch->score, racers, &sighting);
+    const WindowMeasurement window = measure_trial(driver, batch, racers);
+    count_trial(batch->stats, racers, &window);
     const GArray *log = driver_seen(driver)->log;
     for (guint index = 0; index < log->len; index++)
-        batch->score->unlocked +=
+        batch->stats->unlocked +=
             strstr(g_array_index(log, LogLine, index).text, "\" was locked by ") != NULL;
     driver->index += count;
     driver_judge(driver, NULL);
@@ -169,20 +170,20 @@ static void run_trials(Driver *driver)
         return;
     }
     invariants_check(driver, NULL);
-    for (guint64 trial = 0; trial < batch->score->next.most_trials; trial++) {
+    for (guint64 trial = 0; trial < batch->stats->next.most_trials; trial++) {
         driver->index = 0;
         play_steps(driver, batch->race->setup);
         if (!driver->stopped)
             run_racers(driver, batch);
         play_steps(driver, batch->race->after);
-        if (!tidy_up(driver) || g_get_monotonic_time() > batch->score->next.deadline)
+        if (!tidy_up(driver) || g_get_monotonic_time() > batch->stats->next.deadline)
             return;
     }
 }
 
-const RunResult *race_batch_run(Runner *runner, const Race *race, Score *score)
+const RunResult *race_batch_run(Runner *runner, const Race *race, RaceStats *stats)
 {
-    const BatchLimits *limits = &score->next;
+    const BatchLimits *limits = &stats->next;
     g_autoptr(Sequence) sequence = race_sequence(race, 0, NULL);
     /* Evidence is kept only where it is all one trial's. */
     const RaceBatch batch = {
@@ -190,6 +191,6 @@ const RunResult *race_batch_run(Runner *runner, const Race *race, Score *score)
          .trial = {.sought.nature = limits->impatient ? NATURE_HANG : NATURE_WRONG,
                    .record = limits->most_trials == 1}},
         race,
-        score};
+        stats};
     return &runner_run(runner, RUN_MAIN, &batch.run_options)->result;
 }

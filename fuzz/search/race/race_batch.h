@@ -24,7 +24,7 @@ typedef struct {
     gint64 nearest_miss;           /* signed, or 0 */
     guint64 unlocked;              /* times that the master freed a dead worker's zone lock */
     RaceSample samples[RACE_TRIAL_LIMIT];
-} Score;
+} RaceStats;
 
 /* Runs the next batch. The result lasts until the runner is used again. */
-const RunResult *race_batch_run(Runner *runner, const Race *race, Score *score);
+const RunResult *race_batch_run(Runner *runner, const Race *race, RaceStats *stats);

@@ -10,7 +10,7 @@ enum { FRESH_TRIALS = 400 };
 static guint choose_signal(const RaceTriage *triage)
 {
     const Sequence *racers = triage->race->racers;
-    guint index = triage->score->aim.movers[0];
+    guint index = triage->stats->aim.movers[0];
     if (kind_has_key(sequence_step(racers, index)->kind, ARG_AT))
         return index;
     for (index = 0; index < sequence_length(racers); index++) {
@@ -102,7 +102,7 @@ bool race_triage_absorb(RaceTriage *triage, const RunResult *batch, bool fresh, 
     /* The replays take the job that holds the batch's result. */
     g_autofree RunResult *result = g_new0(RunResult, 1);
     run_result_copy(result, batch);
-    if ((triage->score->hits > 0 || result->failure_count > 0) &&
+    if ((triage->stats->hits > 0 || result->failure_count > 0) &&
         !race_triage_replay(triage, error))
         return false;
     for (guint index = 0; index < result->failure_count; index++) {
@@ -114,7 +114,7 @@ bool race_triage_absorb(RaceTriage *triage, const RunResult *batch, bool fresh, 
                 return false;
             g_hash_table_remove(triage->doubts, failure->signature);
         } else if (g_hash_table_add(triage->doubts, g_strdup(failure->signature))) {
-            triage->doubted_at = triage->score->trials;
+            triage->doubted_at = triage->stats->trials;
         }
     }
     g_autoptr(Sequence) none = sequence_new();
@@ -126,7 +126,7 @@ bool race_triage_absorb(RaceTriage *triage, const RunResult *batch, bool fresh, 
 bool race_triage_wants_fresh(const RaceTriage *triage)
 {
     return g_hash_table_size(triage->doubts) > 0 &&
-           triage->score->trials - triage->doubted_at < FRESH_TRIALS;
+           triage->stats->trials - triage->doubted_at < FRESH_TRIALS;
 }
 
 void race_triage_finish(const RaceTriage *triage)

@@ -7,7 +7,7 @@
 typedef struct {
     Campaign *campaign;
     const Race *race;
-    const Score *score;
+    const RaceStats *stats;
     bool replayed;      /* the race has been run as sequences */
     GHashTable *doubts; /* the signatures that only a shared server has shown */
     guint64 doubted_at; /* the trial that added the latest */

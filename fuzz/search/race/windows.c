@@ -54,11 +54,11 @@ static bool is_inside(const TimeSpan *span, const RaceEvent *trigger)
     return trigger->time > opening->time && (!span->closing || trigger->time < span->closing->time);
 }
 
-static PartSighting measure(const TimeSpan *span, const RaceEvent *trigger)
+static PartMeasurement measure_part(const TimeSpan *span, const RaceEvent *trigger)
 {
     const gint64 start = span->opening->time;
     const gint64 end = span->closing ? span->closing->time : start;
-    PartSighting seen = {
+    PartMeasurement seen = {
         .happened = true, .inside = is_inside(span, trigger), .time = trigger->time};
     if (!seen.inside)
         seen.distance =
@@ -69,20 +69,21 @@ static PartSighting measure(const TimeSpan *span, const RaceEvent *trigger)
 }
 
 /* Returns how far all parts together are from it. */
-static gint64 sight_span(const TimeSpan *span, const GPtrArray *triggers, guint parts, guint echoes,
-                         Sighting *seen)
+static gint64 measure_span(const TimeSpan *span, const GPtrArray *triggers, guint parts,
+                           guint echoes, WindowMeasurement *seen)
 {
-    *seen = (Sighting){.opened = true,
-                       .hit = true,
-                       .opened_at = span->opening->time,
-                       .width = span->closing ? span->closing->time - span->opening->time : -1};
+    *seen = (WindowMeasurement){.opened = true,
+                                .hit = true,
+                                .opened_at = span->opening->time,
+                                .width =
+                                    span->closing ? span->closing->time - span->opening->time : -1};
     for (guint index = 0; index < triggers->len; index++) {
         const RaceEvent *trigger = g_ptr_array_index(triggers, index);
         /* One pass of a point that has two duties is not inside its own window. */
         const bool is_opening =
             trigger->pid == span->opening->pid && trigger->time == span->opening->time;
-        PartSighting *best = &seen->parts[trigger->duty - DUTY_FIRST_PART];
-        const PartSighting part = measure(span, trigger);
+        PartMeasurement *best = &seen->parts[trigger->duty - DUTY_FIRST_PART];
+        const PartMeasurement part = measure_part(span, trigger);
         const bool is_echo = (echoes & 1U << (trigger->duty - DUTY_FIRST_PART)) &&
                              trigger->pid == span->opening->pid && !part.inside;
         if (!is_opening && !is_echo &&
@@ -97,25 +98,25 @@ static gint64 sight_span(const TimeSpan *span, const GPtrArray *triggers, guint 
     return total;
 }
 
-Sighting sight_window(GArray *events, guint parts, guint echoes)
+WindowMeasurement measure_window(GArray *events, guint parts, guint echoes)
 {
     g_array_sort(events, by_time);
     g_autoptr(GArray) spans = find_spans(events);
     g_autoptr(GPtrArray) triggers = g_ptr_array_new();
-    Sighting best = {0};
+    WindowMeasurement best = {0};
     for (guint index = 0; index < events->len; index++) {
         RaceEvent *event = &g_array_index(events, RaceEvent, index);
         if (event->duty < DUTY_FIRST_PART)
             continue;
         g_ptr_array_add(triggers, event);
         best.parts[event->duty - DUTY_FIRST_PART] =
-            (PartSighting){.happened = true, .time = event->time};
+            (PartMeasurement){.happened = true, .time = event->time};
     }
     gint64 nearest = G_MAXINT64;
     for (guint index = 0; index < spans->len && !best.hit; index++) {
-        Sighting seen;
+        WindowMeasurement seen;
         const gint64 total =
-            sight_span(&g_array_index(spans, TimeSpan, index), triggers, parts, echoes, &seen);
+            measure_span(&g_array_index(spans, TimeSpan, index), triggers, parts, echoes, &seen);
         if (total < nearest) {
             nearest = total;
             best = seen;

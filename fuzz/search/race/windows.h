@@ -19,7 +19,7 @@ typedef struct {
     gint64 time;
     gint64 distance; /* from the window: negative if early, positive if late, 0 inside */
     gint64 shift;    /* what would have put it in the middle */
-} PartSighting;
+} PartMeasurement;
 
 /* The window that came nearest to holding every part of the trigger. */
 typedef struct {
@@ -27,10 +27,10 @@ typedef struct {
     bool hit;
     gint64 opened_at;
     gint64 width; /* or -1 if it never closed */
-    PartSighting parts[PART_LIMIT];
-} Sighting;
+    PartMeasurement parts[PART_LIMIT];
+} WindowMeasurement;
 
 /* Sorts `events`, an array of RaceEvent. `echoes` has a bit for each part that the window's own
  * process passes on its way there or back, as with two requests for one location. Such a pass is no
  * near miss. */
-Sighting sight_window(GArray *events, guint parts, guint echoes);
+WindowMeasurement measure_window(GArray *events, guint parts, guint echoes);
