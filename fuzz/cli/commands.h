@@ -20,6 +20,5 @@ ExitStatus command_race(const Options *options, GError **error);
 ExitStatus command_sandbox(const Options *options, GError **error);
 ExitStatus command_doctor(const Options *options, GError **error);
 
-/* output.c: writes a command's one product to the file that -o names, or else to standard output.
- */
+/* output.c: writes the text to the file that -o names, or else to standard output. */
 bool output_text(const Options *options, const char *text, GError **error);

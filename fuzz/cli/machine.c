@@ -7,7 +7,7 @@
 /* A limit as one version of cgroups states it. A figure that is "max", -1 or missing sets none. */
 typedef struct {
     const char *controller; /* empty in version 2 */
-    const char *limit;      /* a file that starts with it */
+    const char *limit;      /* the file whose first figure is the limit */
     const char *file;       /* has a second figure: the memory in use, or the quota's period */
     const char *label;      /* comes before that figure */
 } CgroupLimit;

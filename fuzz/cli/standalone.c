@@ -25,8 +25,8 @@ G_NORETURN static void refuse(const GError *error)
     exit(EXIT_USAGE);
 }
 
-/* As `replay` would confirm it. libFuzzer's crash file holds the input as it is, so none is shrunk.
- */
+/* Confirms the failure as `replay` would. Nothing is shrunk, since libFuzzer's crash file holds the
+ * input as it is. */
 static bool is_confirmed(const Failure *failure, const char *text)
 {
     g_autoptr(Finding) finding = finding_new(failure);

@@ -11,9 +11,9 @@
 #include <string.h>
 
 enum {
-    /* With a config of the user's, every so many sequences are this search's; without, all others.
-     */
+    /* If the user has said how to use the modules, this search gets one turn in so many. */
     TURNS = 4,
+    /* Otherwise it gets all turns but one in so many. */
     PLAIN_TURNS = 8,
     KEPT_LIMIT = 1024,
     MUTATED_AT_ONCE = 6,
@@ -224,8 +224,8 @@ static bool sets_variable(const Setup *setup, const UsageTable *table)
     return false;
 }
 
-/* If no directive can stand in an outer block, the last of the first setups does for a joint one.
- */
+/* A joint setup gets every script. If there is none, because no directive can stand in an outer
+ * block, the last setup of the queue `first` takes its place. */
 static void plan_more_for(ModuleSearch *search, SetupEntry *entry)
 {
     const SetupSupply *supply = search->supply;

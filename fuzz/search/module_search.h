@@ -1,5 +1,6 @@
-/* The part of `run` that goes by the modules under test: it uses their directives if the user has
- * given none, says their words, and searches on from whatever reaches more of their code. */
+/* The part of `run` that is guided by the modules under test: it uses their directives if the user
+ * has given none, puts their strings into requests, and searches on from whatever reaches more of
+ * their code. */
 #pragma once
 
 #include "fuzz/search/campaign.h"

@@ -1,6 +1,6 @@
-/* What a recorded test gets beyond other seeds. Its requests are the ones that make its config do
- * something, so the scripts go through them. And its config is there to try a module, so that
- * module's directives are varied in it. */
+/* The extra search that a recorded test gets, beyond that of other seeds. The test's requests are
+ * the ones that make its config do something, so the scripted sequences use them. The config exists
+ * to test a module, so the search varies that module's directives. */
 #pragma once
 
 #include "fuzz/search/campaign.h"

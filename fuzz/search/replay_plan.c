@@ -31,7 +31,7 @@ struct ReplayPlan {
     const Catalog *catalog;
     const char *sought;
     GQueue variants; /* of ReplayVariant; the head is being run */
-    bool shown;      /* the file's own signature has */
+    bool shown;      /* a run has failed with the file's own signature */
     char *doubt;
     GPtrArray *caveats;
     /* Of the last run, until replay_plan_next() has taken it into account. */

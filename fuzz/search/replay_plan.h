@@ -15,8 +15,8 @@ ReplayPlan *replay_plan_new(const Sequence *sequence, const Facts *facts, const 
                             guint repeat, const char *sought);
 void replay_plan_free(ReplayPlan *plan);
 
-/* The sequence to run now, or NULL when the file is decided. The failures of the last run must have
- * been through triage, whose findings are in the summary. */
+/* The sequence to run now, or NULL when the file is decided. The plan owns it. The failures of the
+ * last run must have been through triage, whose findings are in the summary. */
 const Sequence *replay_plan_next(ReplayPlan *plan, const Summary *summary);
 void replay_plan_report(ReplayPlan *plan, const RunResult *result);
 

@@ -1,5 +1,4 @@
-/* Gives a campaign's jobs the variants of its seeds, and notes by each seed's name what came of it.
- */
+/* Gives a campaign's jobs the variants of its seeds, and records the results for each seed. */
 #pragma once
 
 #include "fuzz/search/campaign.h"

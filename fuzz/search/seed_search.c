@@ -9,7 +9,7 @@ enum {
     DIGEST_STEPS = 48,
     DIGEST_SIGNALS = 8,
     DIGEST_REQUESTS = 12, /* between two signals */
-    /* A request costs a hundredth of the server that it is sent to, so many guesses share one. */
+    /* A request costs a hundredth of a boot, so many guesses go to one server. */
     GUESSES = 32,
     OPENING_GUESSES = 256,
     OPENING_STOPS = 4,

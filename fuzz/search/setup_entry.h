@@ -5,7 +5,8 @@
 #include "model/modules/setup.h"
 #include "model/modules/vocabulary.h"
 
-/* In a GRcBox. */
+/* A setup, which is a choice of directives, and what the search has learnt about it. It is a
+ * GRcBox: g_rc_box_acquire() takes a reference. */
 typedef struct {
     Setup setup;
     Surface *surface;  /* routes that were learnt come first */
@@ -22,11 +23,11 @@ SetupEntry *setup_entry_new(const Surface *whole, const Vocabulary *vocabulary, 
                             const UsageTable *table);
 void setup_entry_unref(SetupEntry *entry);
 
-/* A request that has reached new code, or was answered late, becomes a route of its own. So events
- * land on it, with the same headers each time. A late one is held as an upstream's would be.
- * Returns how many there are. */
+/* A request that has reached new code, or was answered late, becomes a route of its own. Events can
+ * then land on that very request. A late one is held as if it waited for an upstream. Returns how
+ * many routes were added. */
 guint setup_entry_learn(SetupEntry *entry, const Target *target, const Finished *finished);
 
-/* Its routes are the first `most` different requests of the Sequences that reach one of the
- * target's. */
+/* A surface whose routes are the first `most` different requests in the Sequences that reach a
+ * route of the target. The caller frees it. */
 Surface *surface_of_requests(const Target *target, const GPtrArray *sequences, guint most);

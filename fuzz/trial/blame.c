@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-/* More than are made during one step. */
+/* More requests than background traffic makes during one step. */
 enum { BACKGROUND_REPETITIONS = 512 };
 
-/* With its oracle's last failure go the checks that showed it: they could not tell. */
+/* Once an oracle has no failure left, its failed checks count as inconclusive. */
 static void drop_failure(RunResult *result, guint index)
 {
     const OracleId oracle = result->failures[index].oracle;
@@ -19,8 +19,8 @@ static void drop_failure(RunResult *result, guint index)
     result->tallies[oracle].failed = 0;
 }
 
-/* While a failure is sought, the trial that first showed it has done this. But shrinking may
- * change an edited config. */
+/* A trial that seeks a failure skips this check, since the trial that first showed the failure has
+ * made it. The exception is a failure under an edited config, which shrinking may have changed. */
 void check_blame(const TwinComparison *comparison)
 {
     RunResult *result = comparison->result;

@@ -1,6 +1,6 @@
-/* Settles most replies without a twin of their rule's own: by what calm twins have answered before,
- * or else by one calm twin for each config. Only agreement means anything here, since a difference
- * may come from any event. */
+/* A calm twin is the sequence without any event. All rules share one for each config, and a search
+ * remembers its answers, so most replies need no twin of their rule's own. Only agreement means
+ * anything here, since a difference may come from any event. */
 #include "fuzz/trial/comparison.h"
 
 /* It ends with the last exchange that nginx served on this config. */
@@ -23,7 +23,7 @@ static Twin *calm_twin(const TwinComparison *comparison)
     return calm;
 }
 
-/* Counts the check if it does. */
+/* Whether the mismatch agrees with the calm record. If so, the check is counted. */
 static bool agrees(TwinComparison *comparison, const Mismatch *mismatch, const Record *calm)
 {
     const Verdict verdict = rule_on_pair(comparison, mismatch, mismatch->record, calm);

@@ -1,4 +1,6 @@
-/* The comparison of a run with its twins, by one rule and for the replies of one config. */
+/* The comparison of a run with its twins, by one rule and for the replies of one config. The
+ * Records and RunOutputs that these functions return belong to the runner, and last until their
+ * RunPlace is used again. */
 #pragma once
 
 #include "fuzz/trial/trial.h"
@@ -19,7 +21,7 @@ typedef struct {
     GHashTable *blamed;  /* the Records that have failed by some rule */
     bool changes_config; /* some step does, or tries to */
     const char *conf;
-    const RunOutput *calm; /* once it has run on that config */
+    const RunOutput *calm; /* the twin with no events, once it has run on that config */
     OracleId oracle;
     const TwinRule *rule;
     Omission omission;
@@ -37,8 +39,8 @@ Verdict rule_on_pair(const TwinComparison *comparison, const Mismatch *mismatch,
 Verdict rule_on_record(const TwinComparison *comparison, const Mismatch *mismatch,
                        const Record *record, const RunOutput *twin);
 Verdict rule_on(const TwinComparison *comparison, const Mismatch *mismatch, const RunOutput *twin);
-/* Drops the mismatches that `twin` ends, and all of them if it is `final`. Returns whether any are
- * left. */
+/* Judges each mismatch against `twin`, and counts and drops those that no longer fail. If the twin
+ * is `final`, the rest become failures and are dropped too. Returns whether any are left. */
 bool narrow(TwinComparison *comparison, const RunOutput *twin, bool final);
 /* What is known to vary in the replies of the record's route. `comparison->learnt` owns it. */
 Volatility *route_volatility(const TwinComparison *comparison, const Record *record);
@@ -53,13 +55,14 @@ void narrow_by_calm(TwinComparison *comparison);
 /* excuses.c: narrows the mismatches by more twins, which show what varies in a healthy server. */
 void excuse_mismatches(TwinComparison *comparison, const RunOutput *twin);
 
+/* The kinds of step that send requests. */
 KindSet requesting_kinds(void);
 
 /* log_lines.c and repeated_ids.c: the oracles that judge a whole run. */
 void compare_log_lines(const TwinComparison *comparison);
 void check_repeated_ids(const TwinComparison *comparison);
 
-/* edited_invariants.c */
+/* edited_invariants.c: checks the target's invariants under each config that the steps edit. */
 void check_edited_invariants(const TwinComparison *comparison);
 
 /* blame.c: drops the run's own failures that blame some steps, and yet show without them. */

@@ -3,7 +3,7 @@
 
 #include "model/kinds.h"
 
-/* Twice round an upstream whose weights add up to 16. */
+/* Enough requests to go twice round an upstream whose weights add up to 16. */
 enum { REPETITIONS = 32 };
 
 /* A reload in place of a kill may itself break a reply, which is no reason to excuse the kill. */
@@ -201,8 +201,9 @@ static guint renewal_before(const TwinComparison *comparison, const Record *reco
     return index;
 }
 
-/* Runs the sequence less `omission`, and less the steps of `kinds` before the mismatch's workers
- * came. Mismatches are in order, so `start` spares most of them a run. */
+/* Runs the sequence without `omission`, and without the steps of `kinds` that come before the
+ * mismatch's workers started. `start` remembers that step: mismatches are in order, so most can
+ * reuse the last run. */
 static const RunOutput *run_from_renewal(const TwinComparison *comparison, const Mismatch *mismatch,
                                          Omission omission, KindSet kinds, guint *start)
 {

@@ -20,8 +20,8 @@ typedef struct {
     GHashTable *sound; /* digests of the configs that did not fail */
 } ConfigSearch;
 
-/* A difference from a twin is named by its location, and a location by what may have been dropped.
- */
+/* The signature of a difference from a twin names its location, and a smaller config may give that
+ * location another name. So such a failure is matched by its oracle and reason alone. */
 static bool shows(const ConfigSearch *search, Runner *runner, const Sequence *sequence)
 {
     const ConfigShrinking *wanted = search->wanted;

@@ -72,9 +72,9 @@ bool run_result_has_new_failure(const PreparedTarget *prepared, const RunResult 
     return false;
 }
 
-/* `nginx -t` does not do all that a boot does. Returns whether the run has met an edited config
- * that passes the one and fails the other, which is from now on planned as rejected; or one that
- * only a reload takes, which is from now on left out. */
+/* `nginx -t` does not do all that a boot does. An edited config that passes the test but does not
+ * boot is planned as rejected from now on. One that a reload takes, though it does not boot, is
+ * left out from now on. Returns whether the run met either, and so must be planned again. */
 static bool learn_rejection(Runner *runner, const Sequence *sequence, const RunOutput *output)
 {
     Target *target = runner->prepared->target;

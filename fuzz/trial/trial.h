@@ -11,5 +11,5 @@ void trial_compare_twins(Runner *runner, const Trial *trial, const Sequence *seq
 void trial_check_leaks(Runner *runner, const Trial *trial, const Sequence *sequence);
 /* Whether the trial cares about this oracle's verdict. */
 bool trial_wants(const Trial *trial, OracleId oracle);
-/* Whether any of its failures is neither known nor already found. */
+/* Whether any failure of the result is neither known nor already found. */
 bool run_result_has_new_failure(const PreparedTarget *prepared, const RunResult *result);

@@ -23,7 +23,7 @@ static bool save(const Campaign *campaign, Finding *finding, GError **error)
 Campaign *command_campaign(const Options *options, Purpose purpose, const TargetOptions *target,
                            Summary *summary, gint64 started_at, GError **error)
 {
-    /* Then a job prints to the terminal itself. */
+    /* With these flags a job prints to the terminal itself, so there is no status line. */
     const bool quiet = purpose == PURPOSE_REPLAY && (options->verbose || options->pause);
     const CampaignOptions settings = {.purpose = purpose,
                                       .kinds = options->kinds,

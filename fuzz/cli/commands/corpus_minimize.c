@@ -1,5 +1,4 @@
-/* ngxfuzz corpus minimize: keeps few and simple sequences that reach all that the corpus reaches.
- */
+/* ngxfuzz corpus minimize: keeps a few simple sequences that reach all that the corpus does. */
 #include "fuzz/cli/commands.h"
 
 #include "fuzz/cli/commands/inputs.h"

@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-/* What a finding gets whatever the limits. The second is enough for one that showed 2 of 2 times.
- */
+/* The runs that an open finding gets whatever the limits. One that has failed every time gets
+ * STEADY_RUNS, which are enough even for a rate of 2 of 2. */
 enum { FEW_RUNS = 4, STEADY_RUNS = 16 };
 
 HistoryKeeper history_keeper_open(Campaign *campaign, const char *corpus)

@@ -10,7 +10,7 @@
 
 enum {
     DEFAULT_SECONDS = 30,
-    /* The first hit is seen to between batches. */
+    /* Batches are short, since the first hit is triaged only when its batch has ended. */
     BATCH_US = 400000,
     HOPELESS_TRIALS = 1000,
     FAILED_BATCH_LIMIT = 5,

@@ -50,8 +50,8 @@ static int run_command(const SandboxInside *inside, gpointer data)
     char *const *words = job->words;
     if (job->target && !stage_target(job->target, inside))
         return EXIT_USAGE;
-    /* A shell hands the terminal back to the group that it started in, which needs a name inside.
-     */
+    /* At its exit a shell hands the terminal back to the process group that it started in, so that
+     * group must exist in the sandbox's pid namespace. */
     if (job->in_foreground && is_interactive_shell(words) && setpgid(0, 0) == 0)
         take_terminal();
     signal(SIGCHLD, SIG_DFL);

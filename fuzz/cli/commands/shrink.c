@@ -15,7 +15,7 @@
 
 #include <math.h>
 
-/* To see a failure for the first time, if there is no --time. */
+/* How long to wait for the first failure, if there is no --time. */
 enum { FIRST_FAILURE_SECONDS = 120 };
 
 /* How well a failure answers the command. One below CHOICE_NEW is shrunk only when no better one

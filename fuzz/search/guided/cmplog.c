@@ -39,7 +39,7 @@ static void rewrite(Tracing *tracing, const Field *field, gsize offset, gsize co
     add_substitution(tracing, field->index, field_rewrite(field, offset, count, text, length));
 }
 
-/* NULL past the last, and once there are substitutions enough. */
+/* NULL past the last field, and once there are enough substitutions. */
 static const Field *field_at(const Tracing *tracing, guint index)
 {
     return index < tracing->fields->len && !is_full(tracing)
@@ -62,7 +62,7 @@ static void trace_text(Tracing *tracing, const char *seen, gsize seen_length, co
             const bool begins =
                 (found || MIN(field->length, seen_length) > 2) &&
                 g_ascii_strncasecmp(field->text, seen, MIN(field->length, seen_length)) == 0;
-            /* The first place may be in a part that has been put right already. */
+            /* The first match may be in a part that is right already, so a few are tried. */
             const char *end = field->text + field->length;
             const char *place = found;
             for (int count = 0; place && count < PLACE_LIMIT; count++) {
@@ -97,7 +97,7 @@ static const char *method_of(guint64 bit)
     return one_bit ? methods[__builtin_ctzll(bit)] : NULL;
 }
 
-/* The last sound request with this method and body length, or NULL. NULL and -1 match any. */
+/* The last well-formed request with this method and body length, or NULL. NULL and -1 match any. */
 static const Field *last_request(const Tracing *tracing, const char *method, gint64 body)
 {
     const Field *field = NULL;
@@ -168,7 +168,7 @@ static void trace_number(Tracing *tracing, guint64 seen, guint64 wanted)
 static void from_numbers(Tracing *tracing, const Operands *operands)
 {
     const bool both_vary = operands->kind == OPERANDS_NUMBERS;
-    /* Those are the counters of loops. */
+    /* A small number that is compared with another variable is usually a loop's counter. */
     if (both_vary && MIN(operands->numbers[0], operands->numbers[1]) < 3)
         return;
     for (int seen = !both_vary; seen < 2; seen++)
@@ -197,7 +197,7 @@ static void from_needle(Tracing *tracing, const Operands *operands)
     }
 }
 
-/* Which request was asked for the argument is not known, so each path gets it once. */
+/* It is not known in which request nginx looked for the argument, so each path gets it once. */
 static void from_argument(Tracing *tracing, const Operands *operands)
 {
     g_autofree char *traceable = draw_traceable(tracing->random, TRACEABLE_LENGTH);

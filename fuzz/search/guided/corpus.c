@@ -112,7 +112,7 @@ GPtrArray *corpus_starters(const Target *target)
 #define LOCATION_COMMENT "# location: "
 #define NO_LOCATION "none"
 
-/* By its pattern alone, so that its server may change its name or its port. */
+/* Names a location by its pattern alone, so that its server may change its name or its port. */
 static char *location_of(const Target *target, int route)
 {
     const char *name = route >= 0 ? surface_route(target->surface, (guint)route)->name : NULL;
@@ -126,7 +126,8 @@ typedef struct {
     GPtrArray *files;
 } CorpusReader;
 
-/* Of a file with no such comments, one can only tell that a request fits no location. */
+/* Says which locations in the file's comments the config lacks, or returns NULL. If the file has no
+ * such comments, all that can be told is that a request fits no location. */
 static char *locations_gone(const CorpusReader *reader, const char *text, const Sequence *sequence)
 {
     g_autoptr(GString) gone = g_string_new(NULL);
@@ -180,7 +181,7 @@ static bool read_into(const CorpusReader *reader, const char *path, int depth, G
     if (S_ISREG(status.st_mode) && status.st_size <= INPUT_BYTE_LIMIT) {
         g_autofree char *text = NULL;
         gsize length = 0;
-        /* Another campaign's draft may be gone by now. */
+        /* Another campaign's temporary file may be gone by now. */
         if (!g_file_get_contents(path, &text, &length, depth > 0 ? NULL : error))
             return depth > 0;
         add_file(reader, path, text, length);

@@ -6,11 +6,12 @@
 
 enum { INPUT_BYTE_LIMIT = 1 << 18 };
 
-/* What is run for any bytes: the steps that parse and suit the target, with no `expect`, at a
- * bounded cost. The caller frees it. */
+/* Makes a sequence of any bytes. It keeps the steps that parse and suit the target, drops each
+ * `expect`, and limits the length and the repeats. The caller frees it. */
 Sequence *corpus_fit(const Target *target, const char *text, gsize length);
 
-/* Of Sequence: a probe of each module's routes, the scripted ones, and the shipped seeds. */
+/* The Sequences that every campaign runs early: a request to each of the modules' routes, the
+ * scripted sequences, and the shipped seeds. The caller frees the array, which owns them. */
 GPtrArray *corpus_starters(const Target *target);
 
 typedef struct {
@@ -19,9 +20,9 @@ typedef struct {
     char *gone; /* the locations that it was saved for and the config lacks, in words; or NULL */
 } CorpusFile;
 
-/* Of CorpusFile, the simplest first: the files in and below `path`, whatever their names. */
+/* Reads the files in and below `path`, whatever their names. Returns an array that owns its
+ * CorpusFiles, the simplest first. */
 GPtrArray *corpus_read(const Target *target, const char *path, GError **error);
-/* Writes the sequence under a name that comes from its text, with comments that name its locations.
- */
+/* Names the file after a hash of the steps, and lists their locations in comments. */
 bool corpus_save(const Target *target, const char *folder, const Sequence *sequence,
                  GError **error);

@@ -32,7 +32,7 @@ void cover_entry_clear(CoverEntry *entry)
     entry->feature_count = 0;
 }
 
-/* Whether it reaches a feature that just so many of the kept sequences reach. */
+/* Whether it reaches a feature that exactly `count` of the kept sequences reach. */
 static bool has_feature_held_by(const CoverEntry *entry, const int *holders, int count)
 {
     for (guint index = 0; index < entry->feature_count; index++) {
@@ -49,7 +49,7 @@ static void set_kept(CoverEntry *entry, int *holders, bool kept)
         holders[entry->features[index]] += kept ? 1 : -1;
 }
 
-/* The simplest first, each if it adds something. Then those go that later ones made needless. */
+/* Keeps each sequence that adds a feature, and then drops those that later ones made needless. */
 void cover_choose(GArray *entries, guint size)
 {
     g_autofree int *holders = g_new0(int, size);

@@ -5,7 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Of each sequence that is kept. An edge that one run in ten reaches passes once in 100,000. */
+/* How often a kept sequence is run. An edge that only one run in ten reaches then counts as
+ * reliable once in 100,000 times. */
 enum { COVER_RUNS = 5 };
 
 /* One sequence. It starts as zeroes, but for `pinned`. */
@@ -19,8 +20,8 @@ typedef struct {
 
 /* Takes in one more run. `reached` has a byte for each of `size` features. */
 void cover_entry_note_run(CoverEntry *entry, const guint8 *reached, guint size);
-/* For one that failed or could not be judged: it stays, stands in for no other, and is run no more.
- */
+/* For a sequence that failed or could not be judged. It is kept, replaces no other, and is not run
+ * again. */
 void cover_entry_set_aside(CoverEntry *entry);
 /* Whether it has to run before the choice can be trusted. One that adds nothing runs only once. */
 bool cover_entry_needs_run(const CoverEntry *entry);

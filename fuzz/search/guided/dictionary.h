@@ -3,6 +3,5 @@
 
 #include "prober/target/target.h"
 
-/* Adds to the surface's words the strings in the target's modules that could be a name or a value.
- */
+/* Adds each string of the modules that could be a name or a value to the surface's words. */
 void dictionary_add_modules(const Target *target);

@@ -4,6 +4,7 @@
 #include "model/random.h"
 #include "model/sequence.h"
 
+/* The values come first, up to FIELD_DATA, and cmplog.c relies on that. */
 typedef enum {
     FIELD_ARGUMENT,
     FIELD_HEADER,
@@ -22,11 +23,11 @@ typedef struct {
     gsize length;
 } Field;
 
-/* An array of Field, the last step's first. Headers that frame a request are left out: the client
- * acts on those. */
+/* An array of Field, the last step's first. Headers that frame a request are left out, because the
+ * client acts on them. The caller frees the array, which points into the sequence. */
 GArray *fields_of(const Sequence *sequence);
-/* A copy of the field's step with `count` bytes at `offset` replaced; NULL if it is no valid step.
- */
+/* A copy of the field's step with `count` bytes at `offset` replaced, or NULL if that is not a
+ * valid step. The caller frees it. */
 Step *field_rewrite(const Field *field, gsize offset, gsize count, const char *text, gsize length);
 
 enum { TRACEABLE_LENGTH = 12 };

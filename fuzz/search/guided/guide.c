@@ -9,7 +9,7 @@
 enum {
     ATTEMPT_LIMIT = 8,
     RECENT_SLOTS = 1 << 16,
-    /* An author that no job is. */
+    /* The author of a preloaded sequence. No job has this number, so every libFuzzer gets it. */
     PRELOADED = G_MAXINT,
     /* After so many runs, nginx's silenced comparisons are recorded again. */
     UNSILENCE_AFTER = 20000,
@@ -97,7 +97,7 @@ static const Entry *next_borrowed(size_t room)
     return NULL;
 }
 
-/* Whole lines only. */
+/* Copies as many whole lines as fit, and returns their length. */
 static size_t put(const char *text, uint8_t *out, size_t room)
 {
     const size_t whole = strlen(text);
@@ -131,7 +131,8 @@ __attribute__((used)) size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
     return propose(data, size, NULL, data, room);
 }
 
-/* libFuzzer asks for this half the time, so it is no more than an offer. */
+/* libFuzzer calls this half the time, which is too often, so the strategy may ignore the partner.
+ */
 __attribute__((used)) size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size,
                                                        const uint8_t *second, size_t second_size,
                                                        uint8_t *out, size_t room,

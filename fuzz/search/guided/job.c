@@ -20,8 +20,9 @@ static const struct {
 static const char *const default_flags[] = {"ngxfuzz", "-max_len=65536", "-mutate_depth=2",
                                             "-entropic_scale_per_exec_time=1", NULL};
 
-/* These come last, and so win. Its timer, thread and handlers would be forked into each sandbox,
- * where they watch nothing: hangs, memory and crashes are the oracles' to judge. */
+/* These come last, so they override the user's. libFuzzer's timer, thread and handlers would be
+ * forked into each sandbox, where they would watch nothing. The oracles judge hangs, memory and
+ * crashes. */
 static const char *const fixed_flags[] = {
     "-timeout=0",
     "-rss_limit_mb=0",

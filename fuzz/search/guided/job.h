@@ -7,7 +7,7 @@
 
 /* Which sequence a job chose to run. Plain data in shared memory. */
 typedef struct {
-    bool ended;        /* its libFuzzer has, so it chooses no more */
+    bool ended;        /* its libFuzzer has exited */
     bool skips_inputs; /* it is to leave the rest of the inputs, and start libFuzzer */
     Gain gain;
     guint input; /* its place among the inputs; past the last for one of the job's own */
@@ -26,7 +26,7 @@ typedef struct {
 
 /* Refuses the libFuzzer flags that cannot work here, and a build without libFuzzer. */
 bool job_can_run(GStrv flags, GError **error);
-/* What libFuzzer's -seed gives, unless that is missing or 0. */
+/* The value of libFuzzer's -seed, or `otherwise` if that is missing or 0. */
 guint64 job_seed_flag(char *const *flags, guint64 otherwise);
 /* For a JobTask. It runs one sequence for each order, and ends the job when libFuzzer ends. */
 G_NORETURN void job_fuzz(Job *job, Runner *runner, const GuidedJobs *jobs);

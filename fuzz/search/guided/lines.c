@@ -49,8 +49,7 @@ static char *run_tool(const char *const *words, const GPtrArray *more, GError **
     return NULL;
 }
 
-/* llvm-profdata sums a function that comes several times, so each job's counts go in as they are.
- */
+/* Each job's counts go in as they are, since llvm-profdata sums the records of a function. */
 static bool gather(const Feedback *feedbacks, guint jobs, GString *profile, GPtrArray *objects,
                    GError **error)
 {

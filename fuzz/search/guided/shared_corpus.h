@@ -1,5 +1,5 @@
 /* What the jobs of a campaign share: which features any has reached, and the sequences that did.
- * Running a sequence costs a whole server, so a job takes another's word for what one reaches. */
+ * Running a sequence costs a boot of nginx, so no job runs another's entries again. */
 #pragma once
 
 #include "fuzz/search/guided/feedback.h"
@@ -15,8 +15,8 @@ typedef struct {
 } Gain;
 
 typedef struct {
-    guint author; /* a job's number */
-    bool favoured;
+    guint author;  /* a job's number */
+    bool favoured; /* it reached new code, and no failure ended it early */
     guint feature_count;
     guint text_length;
     guint32 features[]; /* those that it was the first to reach; its text follows */

@@ -75,8 +75,8 @@ void strategy_favour(Strategy *strategy, const char *text, gsize length)
     g_ptr_array_add(strategy->favoured, corpus_fit(strategy->target, text, length));
 }
 
-/* The newest have been built on least. Of two, the shorter runs sooner and is changed more aptly.
- */
+/* Prefers the newest, which have been mutated least. Draws two and takes the shorter, which runs
+ * faster and in which a mutation more often hits the step that matters. */
 static const Sequence *any_favoured(Strategy *strategy)
 {
     const GPtrArray *favoured = strategy->favoured;
@@ -210,7 +210,7 @@ static Step *vary_request(Strategy *strategy, Swarm *swarm)
     return step_is_valid(sequence_step(alone, 0)) ? step_ref(sequence_step(alone, 0)) : NULL;
 }
 
-/* A request costs a hundredth of the server that it is sent to, so many share one. */
+/* A request costs a hundredth of a boot, so a burst sends many to one server. */
 static Sequence *by_bursting(Strategy *strategy)
 {
     Sequence *burst = sequence_new();
@@ -292,8 +292,8 @@ static Sequence *draft(Strategy *strategy)
     return ways[way](strategy);
 }
 
-/* Only as much as the bugs are in the way: a rare one costs nothing, and its steps may be the way
- * to the next. */
+/* Removes steps that set off bugs which are found already, but only as often as bugs end runs
+ * early. A rare bug costs nothing, and its steps may lead to another. */
 static void steer(Strategy *strategy, Sequence *sequence)
 {
     if (!random_chance(&strategy->random, (guint)MIN(strategy->cut_share * 600, 100)))
@@ -319,7 +319,8 @@ void strategy_learn(Strategy *strategy, const Sequence *sequence, const Feedback
                     Gain gain, double seconds)
 {
     strategy->cut_share = strategy->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
-    /* Running a saved corpus earns the starters no long turn. */
+    /* The lead stops at 0, or the time spent on a saved corpus would give the starters a long turn.
+     */
     strategy->starters_lead = strategy->starting
                                   ? strategy->starters_lead + seconds
                                   : MAX(strategy->starters_lead - STARTER_SHARES * seconds, 0);

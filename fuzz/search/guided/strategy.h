@@ -1,5 +1,5 @@
 /* Chooses the next sequence. There are several ways to make one, and each gets time in proportion
- * to what it has lately found for its time. */
+ * to how much it has lately found in a second. */
 #pragma once
 
 #include "fuzz/search/guided/work_queue.h"

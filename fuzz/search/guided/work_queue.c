@@ -166,7 +166,7 @@ static guint slot_of(CodePart part, const Operands *operands, int sides)
     return (guint)(hash % TRY_SLOTS);
 }
 
-/* One part of one run, as it is being learnt from. */
+/* A run whose comparisons are being traced, in one part of the code: nginx or its modules. */
 typedef struct {
     CodePart part;
     const Sequence *sequence;
@@ -218,8 +218,8 @@ static void follow(WorkQueue *work_queue, const TracedRun *run, const Operands *
     *given = (guint8)(*given + substitutions->len);
 }
 
-/* Whether the run reached a part of a module for the first time in this job, or much more cheaply.
- */
+/* Returns whether the run reached a feature of a module for the first time in this job, or much
+ * more cheaply than before. */
 static bool note_lowest_costs(WorkQueue *work_queue, const Sequence *sequence,
                               const Feedback *feedback)
 {

@@ -6,14 +6,14 @@
 
 typedef struct WorkQueue WorkQueue;
 
-/* The words of comparisons are added to the surface's dictionary. It lasts as long as the process.
- */
+/* The queue adds the words of comparisons to the surface, and lasts as long as the process. */
 WorkQueue *work_queue_new(Surface *surface, guint64 seed);
 
 /* Call after every run. */
 void work_queue_learn(WorkQueue *work_queue, const Sequence *sequence, const Feedback *feedback,
                       Gain gain);
-/* The best plan for a module; NULL if chance had better have this run. The caller frees it. */
+/* The best plan for a module, or NULL to leave this run to random mutation. The caller frees it. */
 Sequence *work_queue_next_sequence(WorkQueue *work_queue);
-/* A request that nginx's own code suggests, or NULL. These are too many to get a run each. */
+/* A request that nginx's own code suggests, or NULL. There are too many for each to get a run of
+ * its own. The caller frees it. */
 Step *work_queue_next_request(WorkQueue *work_queue);

@@ -7,7 +7,8 @@
 
 enum { ESTIMATE_LIMIT = 21 };
 
-/* The latest guesses at the offset, from the window's racer, that would have hit. */
+/* The latest guesses at the offset that would have hit, counted from the racer that opens the
+ * window. */
 typedef struct {
     guint count;
     gint64 latest[ESTIMATE_LIMIT];

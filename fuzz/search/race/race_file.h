@@ -36,7 +36,7 @@ void race_free(Race *race);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Race, race_free)
 
 /* The setup, the racers in the file's order, and the steps after them. With `at`, the racer with
- * index `signal` goes first, armed for that point. */
+ * index `signal` goes first, armed for that point. The caller frees it. */
 Sequence *race_sequence(const Race *race, guint signal, const char *at);
 
 /* race_points.c */

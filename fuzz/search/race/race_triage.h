@@ -1,4 +1,5 @@
-/* From what went wrong in a race to findings: where it can, as a sequence that hits every time. */
+/* Turns the failures of a race into findings, where possible with a sequence that hits every time.
+ */
 #pragma once
 
 #include "fuzz/search/campaign.h"
