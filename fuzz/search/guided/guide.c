@@ -131,8 +131,7 @@ __attribute__((used)) size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
     return propose(data, size, NULL, data, room);
 }
 
-/* libFuzzer calls this half the time, which is too often, so the strategy may ignore the partner.
- */
+/* libFuzzer calls this half the time, so the strategy is free to ignore the partner. */
 __attribute__((used)) size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size,
                                                        const uint8_t *second, size_t second_size,
                                                        uint8_t *out, size_t room,

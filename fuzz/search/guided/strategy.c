@@ -319,8 +319,7 @@ void strategy_learn(Strategy *strategy, const Sequence *sequence, const Feedback
                     Gain gain, double seconds)
 {
     strategy->cut_share = strategy->cut_share * MEMORY + feedback->cut_short * (1 - MEMORY);
-    /* The lead stops at 0, or the time spent on a saved corpus would give the starters a long turn.
-     */
+    /* The lead stops at 0, so that running a saved corpus earns the starters no long turn. */
     strategy->starters_lead = strategy->starting
                                   ? strategy->starters_lead + seconds
                                   : MAX(strategy->starters_lead - STARTER_SHARES * seconds, 0);

@@ -1,5 +1,4 @@
-/* Turns the failures of a race into findings, where possible with a sequence that hits every time.
- */
+/* Turns a race's failures into findings, if possible with a sequence that hits every time. */
 #pragma once
 
 #include "fuzz/search/campaign.h"
