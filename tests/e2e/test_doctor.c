@@ -64,6 +64,16 @@ static void test_bad_config(void)
     check_says(outcome, "agent", "ok", "");
 }
 
+/* The machine's own nginx must not stand in for the image's. */
+static void test_no_image(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "doctor --format json --root missing");
+    check_status(outcome, STATUS_USAGE);
+    check_says(outcome, "nginx", "failed", "is not a folder");
+    check_says(outcome, "agent", "untried", "");
+}
+
 static void test_no_nginx(void)
 {
     g_autoptr(Scratch) scratch = scratch_new();
@@ -89,5 +99,6 @@ int main(int argc, char **argv)
     g_test_add_func("/doctor/limits-are-no-failure", test_limits_are_no_failure);
     g_test_add_func("/doctor/bad-config", test_bad_config);
     g_test_add_func("/doctor/no-nginx", test_no_nginx);
+    g_test_add_func("/doctor/no-image", test_no_image);
     return g_test_run();
 }

@@ -68,6 +68,7 @@ static PreparedTarget *prepare_binary_alone(const Options *options)
 {
     g_autoptr(TargetOptions) plain = target_options_new();
     plain->nginx = g_strdup(options->target->nginx);
+    plain->root = g_strdup(options->target->root);
     plain->rules.on_host = options->target->rules.on_host;
     return prepared_target_new(plain, options->kinds, NULL);
 }
@@ -81,8 +82,10 @@ static void check_nginx(Doctor *doctor)
         doctor->prepared = prepare_binary_alone(options);
     if (!doctor->prepared) {
         report(doctor, "nginx", HEALTH_FAILED,
-               "install nginx (apt install nginx), or name a working binary with --nginx", "%s",
-               error->message);
+               options->target->root
+                   ? "give --root an unpacked image whose nginx starts"
+                   : "install nginx (apt install nginx), or name a working binary with --nginx",
+               "%s", error->message);
         report(doctor, "config", HEALTH_UNTRIED, NULL, "it needs nginx");
         return;
     }
