@@ -190,7 +190,7 @@ static void test_minimize_without_edges(void)
     static const char *const repeats[] = {"request GET /?2 # first\n", "request GET /?2 # next\n"};
     for (gsize index = 0; index < G_N_ELEMENTS(repeats); index++) {
         scratch_write(scratch, "corpus/more/c.seq", repeats[index]);
-        g_autoptr(Outcome) outcome = ngxfuzz(scratch, "corpus minimize corpus/ " PLANTED_TARGET);
+        g_autoptr(Outcome) outcome = ngxfuzz(scratch, "corpus minimize corpus// " PLANTED_TARGET);
         check_status(outcome, STATUS_CLEAN);
         check(outcome, strstr(outcome->out, "kept 2 of 3"), "not just the repeat was dropped");
         check(outcome, strstr(outcome->err, "no edge was measured"), "no warning");

@@ -91,9 +91,11 @@ static bool move_aside(const char *corpus, const GPtrArray *paths, GError **erro
     if (!g_mkdtemp_full(aside, 0777))
         return fail_errno(error, "cannot make %s", aside);
     progress_say("dropped sequences go to %s", aside);
+    g_autofree char *folder = g_canonicalize_filename(corpus, NULL);
     for (guint index = 0; index < paths->len; index++) {
         const char *path = paths->pdata[index];
-        g_autofree char *place = g_build_filename(aside, path + strlen(corpus), NULL);
+        g_autofree char *whole = g_canonicalize_filename(path, NULL);
+        g_autofree char *place = g_build_filename(aside, whole + strlen(folder), NULL);
         if (!make_parent(place, error))
             return false;
         if (g_rename(path, place) != 0)
