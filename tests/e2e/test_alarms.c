@@ -33,8 +33,9 @@ static const HealthyCase cases[] = {
      GET "hup\n"},
 
     {"waits/many-timers-after-a-long-poll", "expect",
-     LOAD_LUA HTTP(SERVER("location / { content_by_lua_block { for i = 1, tonumber(ngx.var.arg_n) "
-                          "or 9999 do ngx.sleep(1) end ngx.say('ok') } }")),
+     LOAD_LUA HTTP(
+         SERVER("location / { content_by_lua_block { local n = tonumber(ngx.var.arg_n) or 1;"
+                "for i = 1, n do ngx.sleep(n == 1 and 4000 or 1) end ngx.say('ok') } }")),
      GET GET_200("/?n=40")},
 
     {"configs/fewer-workers-beside-reuseport", "C1",
