@@ -189,8 +189,13 @@ static bool measure_load(const Campaign *campaign, TriageLoad *load)
         return false;
     const double to_deadline = MAX(-seconds_since(campaign->triage_deadline), 0);
     const double searching = CLAMP(-seconds_since(campaign->search_end), 0, to_deadline);
-    *load = (TriageLoad){seconds_since(campaign->search_start), campaign->triaging, searching,
-                         to_deadline - searching, campaign->untriaged.length};
+    const Finding *next = campaign->untriaged.head ? campaign->untriaged.head->data : NULL;
+    *load = (TriageLoad){seconds_since(campaign->search_start),
+                         campaign->triaging,
+                         searching,
+                         to_deadline - searching,
+                         campaign->untriaged.length,
+                         next ? sequence_length(next->shrunk) : 0};
     return true;
 }
 

@@ -10,6 +10,8 @@ static const double MOST_SHARE = 0.25;
 static const double LEAST_SECONDS = 1;
 /* Time is kept for so many findings that the search may yet make. */
 enum { FINDINGS_TO_COME = 3 };
+/* A sequence of so many steps is slow to run and no use as it is, so it gets several parts. */
+enum { LONG_SEQUENCE = 100, PARTS_OF_LONG = 3 };
 
 bool triage_is_due(const TriageLoad *load)
 {
@@ -29,5 +31,6 @@ double triage_allowance(const TriageLoad *load)
         return load->grace / waiting;
     const double share = ALLOWANCE + MOST_SHARE * (load->elapsed + load->searching);
     const double fair = (share - load->spent + load->grace) / (waiting + FINDINGS_TO_COME);
-    return MAX(fair, MIN(LEAST_SECONDS, (load->searching + load->grace) / waiting));
+    const double least = LEAST_SECONDS * (load->steps >= LONG_SEQUENCE ? PARTS_OF_LONG : 1);
+    return MAX(fair, MIN(least, (load->searching + load->grace) / waiting));
 }

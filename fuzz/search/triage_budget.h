@@ -11,6 +11,7 @@ typedef struct {
     double searching; /* what is left of the search; 0 when it is over */
     double grace;     /* and the time after that, which is all triage's */
     guint waiting;    /* findings, with the one that is next */
+    guint steps;      /* of that one */
 } TriageLoad;
 
 /* Whether the next finding is to be triaged now. If not, it waits while the search goes on. */

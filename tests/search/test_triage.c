@@ -412,6 +412,10 @@ static void test_budget(void)
     g_assert_cmpfloat(least, ==, 3);
     g_assert_cmpfloat(search_with_findings(12, &least), >=, 19);
     g_assert_cmpfloat(least, >=, 0.8);
+    TriageLoad load = {.elapsed = 10, .spent = 8, .searching = 20, .grace = 5, .waiting = 4};
+    g_assert_cmpfloat(triage_allowance(&load), ==, 1);
+    load.steps = 200;
+    g_assert_cmpfloat(triage_allowance(&load), ==, 3);
     /* So many findings are worth more than the search for others. */
     g_assert_cmpfloat(search_with_findings(20, &least), >=, 12);
     g_assert_cmpfloat(least, >=, 0.8);
