@@ -206,8 +206,12 @@ Campaign *campaign_new(const CampaignOptions *options, const TargetOptions *targ
 {
     const gint64 start = g_get_monotonic_time();
     g_autoptr(Campaign) campaign = g_new0(Campaign, 1);
-    *campaign = (Campaign){*options, summary, .started_at = started_at,
-                           .triage_deadline = NO_DEADLINE, .seconds_left = -1};
+    *campaign = (Campaign){*options,
+                           summary,
+                           .started_at = started_at,
+                           .search_end = NO_DEADLINE,
+                           .triage_deadline = NO_DEADLINE,
+                           .seconds_left = -1};
     campaign->dismissals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     campaign->postponed = g_ptr_array_new();
     campaign->avoid = g_ptr_array_new_with_free_func(g_free);

@@ -36,9 +36,11 @@ static gint64 time_for_config(const Campaign *campaign)
         campaign->triage_deadline - g_get_monotonic_time() - (gint64)SPARE_SECONDS * G_USEC_PER_SEC;
     if (campaign->options.purpose == PURPOSE_SHRINK && campaign->triage_deadline != NO_DEADLINE)
         return left;
-    const bool goes_on =
-        campaign->options.purpose != PURPOSE_SHRINK && !campaign->options.fail_fast;
-    return MIN(goes_on ? left / SHARES_OF_A_SEARCH : left, (gint64)MOST_SECONDS * G_USEC_PER_SEC);
+    const bool goes_on = campaign->options.purpose != PURPOSE_SHRINK &&
+                         !campaign->options.fail_fast &&
+                         g_get_monotonic_time() < campaign->search_end;
+    const gint64 share = left / (goes_on ? SHARES_OF_A_SEARCH : 1 + campaign->postponed->len);
+    return MIN(share, (gint64)MOST_SECONDS * G_USEC_PER_SEC);
 }
 
 bool campaign_shrink_config(Campaign *campaign, Finding *finding)

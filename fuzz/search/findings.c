@@ -199,12 +199,6 @@ static bool measure_load(const Campaign *campaign, TriageLoad *load)
     return true;
 }
 
-static bool is_brief(const Campaign *campaign)
-{
-    TriageLoad load;
-    return measure_load(campaign, &load) && triage_is_brief(&load);
-}
-
 static TriageSettings settings_for_next(const Campaign *campaign)
 {
     const PreparedTarget *prepared = campaign->prepared;
@@ -273,8 +267,6 @@ static void avoid_steps(Campaign *campaign, const Finding *finding)
 bool campaign_accept(Campaign *campaign, Finding *finding, GError **error)
 {
     const Failure *failure = &finding->failure;
-    const bool postpones =
-        is_brief(campaign) || (campaign->untriaged.length > 0 && campaign->seconds_left >= 0);
     g_ptr_array_add(campaign->summary->findings, finding);
     prepared_target_settle(campaign->prepared, failure->signature);
     for (guint index = 0; index < finding->related->len; index++)
@@ -291,7 +283,8 @@ bool campaign_accept(Campaign *campaign, Finding *finding, GError **error)
     finding->unconfirmed = false;
     campaign->options.say("%s %s after %.1f s: %s", finding->known ? "known" : "found",
                           failure->signature, finding->found_after_seconds, failure->message);
-    if (postpones)
+    TriageLoad load;
+    if (measure_load(campaign, &load))
         g_ptr_array_add(campaign->postponed, finding);
     else
         campaign_shrink_config(campaign, finding);
@@ -352,10 +345,12 @@ static bool work_off(Campaign *campaign, bool patient, GError **error)
     for (;;) {
         const gint64 start = g_get_monotonic_time();
         TriageLoad load;
-        const bool may_wait = patient && measure_load(campaign, &load);
-        if (campaign->untriaged.length > 0 && (!may_wait || triage_is_due(&load)))
+        if (patient && !campaign_is_cut_short(campaign) && measure_load(campaign, &load) &&
+            !triage_is_due(&load))
+            return saved;
+        if (campaign->untriaged.length > 0)
             saved &= triage_next(campaign, saved ? error : NULL);
-        else if (campaign->postponed->len > 0 && (!may_wait || !triage_is_brief(&load)))
+        else if (campaign->postponed->len > 0)
             saved &= complete_postponed(campaign, saved ? error : NULL);
         else
             return saved;

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Whether the next finding is to be triaged now. If not, it waits while the search goes on. */
 bool triage_is_due(const TriageLoad *load);
-/* Whether it has to make do with fewer runs, and with its small config coming later. */
+/* Whether it has to make do with fewer runs. */
 bool triage_is_brief(const TriageLoad *load);
 /* Its fair part of the time that triage has left. */
 double triage_allowance(const TriageLoad *load);
