@@ -34,9 +34,10 @@ static const Script scripts[] = {
     {ON(EDIT), EDIT_AND_UNDO, .values = EDITS, .most = 6, .together = 6},
     {ON(LOCALE), RICH_REQUESTS "locale $;" RICH_REQUESTS "hup;" ALL_REQUESTS,
      .values = LOCALES, .most = 3},
+    /* What a request has stored commonly expires within the hour. */
+    {ON(CLOCK), "request POST /FEW body=100;" ALL_REQUESTS "clock -34560000; wait 11;" ALL_REQUESTS "wait 76;"
+     ALL_REQUESTS "wait 3700", .repeats = 1},
     {ON(CLOCK), ALL_REQUESTS "clock +34560000;" ALL_REQUESTS "wait 76;" ALL_REQUESTS, .repeats = 1},
-    {ON(CLOCK), ALL_REQUESTS "clock -34560000; wait 11;" ALL_REQUESTS "wait 76;" ALL_REQUESTS,
-     .repeats = 1},
     {ON(REQUEST), "request POST /ALL body=8193 times=3; request HEAD /ALL times=3;"
      "request PUT /FEW body=100 times=3; request DELETE /FEW times=3;"
      "request POST /FEW body=65537 header=\"Transfer-Encoding: chunked\" times=3;"
