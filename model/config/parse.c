@@ -41,6 +41,7 @@ static void directive_free(Directive *directive)
     g_free((gpointer)directive->arguments);
     g_clear_pointer(&directive->children, g_ptr_array_unref);
     g_clear_pointer(&directive->index, g_hash_table_unref);
+    g_clear_pointer(&directive->locations, g_hash_table_unref);
     g_free(directive);
 }
 
@@ -110,6 +111,18 @@ static Section section_inside(const Directive *block)
     return directive_is(block, "stream") ? SECTION_STREAM : SECTION_OTHER;
 }
 
+static void index_location(Directive *block, Directive *location)
+{
+    for (guint i = 0; i < location->count; i++) {
+        GPtrArray *same = g_hash_table_lookup(block->locations, location->arguments[i]);
+        if (!same)
+            g_hash_table_insert(block->locations, (gpointer)location->arguments[i],
+                                same = g_ptr_array_sized_new(1));
+        if (same->len == 0 || same->pdata[same->len - 1] != location)
+            g_ptr_array_add(same, location);
+    }
+}
+
 static void index_children(Directive *block)
 {
     if (block->children->len < INDEX_FROM)
@@ -118,6 +131,12 @@ static void index_children(Directive *block)
     for (guint i = block->children->len; i-- > 0;) {
         Directive *child = block->children->pdata[i];
         g_hash_table_insert(block->index, (gpointer)child->name, child);
+    }
+    block->locations =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < block->children->len; i++) {
+        if (directive_is(block->children->pdata[i], "location"))
+            index_location(block, block->children->pdata[i]);
     }
 }
 

@@ -75,19 +75,31 @@ static bool matches(const Selector *selector, const Directive *directive)
     return true;
 }
 
+/* Children among which are all that match. A block may have tens of thousands of locations. */
+static const GPtrArray *candidates(const Directive *block, const Selector *selector)
+{
+    const GPtrArray *words = selector->words;
+    const char *last = words->len > 1 ? words->pdata[words->len - 1] : "";
+    const bool indexed =
+        block->locations && *last && *last != '%' && g_str_equal(words->pdata[0], "location");
+    const GPtrArray *same = indexed ? g_hash_table_lookup(block->locations, last) : NULL;
+    return same ? same : block->children;
+}
+
 static const Directive *find(const Directive *block, const Selector *selector)
 {
+    const GPtrArray *children = candidates(block, selector);
     guint left = selector->ordinal;
-    for (guint i = 0; block->children && selector->words->len && i < block->children->len; i++)
-        if (matches(selector, block->children->pdata[i]) && --left == 0)
-            return block->children->pdata[i];
+    for (guint i = 0; children && selector->words->len && i < children->len; i++)
+        if (matches(selector, children->pdata[i]) && --left == 0)
+            return children->pdata[i];
     return NULL;
 }
 
 /* Sets the ordinal that leads to the directive. Returns whether nothing else matches. */
 static bool count_matches(Selector *selector, const Directive *directive)
 {
-    const GPtrArray *siblings = directive->parent->children;
+    const GPtrArray *siblings = candidates(directive->parent, selector);
     guint count = 0;
     for (guint i = 0; i < siblings->len; i++) {
         count += matches(selector, siblings->pdata[i]);

@@ -29,8 +29,9 @@ struct Directive {
     const char *script;  /* the body of a *_by_lua_block */
     const char *located; /* of an include: the path or pattern that was followed */
     Directive *parent;
-    GPtrArray *children; /* NULL unless it is a block; included directives follow their include */
-    GHashTable *index;   /* name -> first child, in large blocks only */
+    GPtrArray *children;   /* NULL unless it is a block; included directives follow their include */
+    GHashTable *index;     /* name -> first child, in large blocks only */
+    GHashTable *locations; /* likewise: argument -> GPtrArray of the locations with it, in order */
 };
 
 typedef struct {

@@ -236,6 +236,9 @@ static void compare_bugs_of(guint every)
             seconds[side * names->len + count] =
                 planted_bug_seconds(names->pdata[index], BUG_SECONDS);
         }
+        (void)fprintf(stderr, "bench: %s: %.2f s, and %.2f s in the release\n",
+                      (const char *)names->pdata[index], seconds[NEW * names->len + count],
+                      seconds[OLD * names->len + count]);
         count++;
     }
     const double medians[SIDES] = {median(seconds, count), median(seconds + names->len, count)};

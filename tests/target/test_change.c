@@ -1,5 +1,6 @@
 /* What each verb of `edit` does to a config, and that every offered edit can be saved and made. */
 #include "model/config/change.h"
+#include "model/config/minimize.h"
 #include "model/config/offers.h"
 #include "model/config/print.h"
 #include "model/config/selector.h"
@@ -180,6 +181,24 @@ static void test_selectors_find_their_directives(void)
     }
 }
 
+/* A large block has an index of its locations. Some of these share an argument, or both. */
+static void test_selectors_in_a_large_block(void)
+{
+    g_autoptr(GString) text = g_string_new("http { server {");
+    for (guint i = 0; i < 200; i++)
+        g_string_append_printf(text, "location %s /%u { }", i % 3 ? "~" : "", i % 50);
+    g_autoptr(ConfigTree) tree =
+        config_parse_text(g_string_append(text, "location ~ ~ { } } }")->str);
+    const Directive *server = selector_find_block(tree, "http > server");
+    g_assert_nonnull(server->locations);
+    for (guint i = 0; i < server->children->len; i++) {
+        g_autofree char *selector = selector_of(server->children->pdata[i]);
+        g_assert_true(selector_find(server, selector) == server->children->pdata[i]);
+    }
+    g_assert_true(selector_find(server, "location ~ /1 [2]") == server->children->pdata[101]);
+    g_assert_null(selector_find(server, "location ~ /50"));
+}
+
 static void test_selectors_outlive_changes_elsewhere(void)
 {
     g_autoptr(ConfigTree) tree = parse(site);
@@ -243,5 +262,6 @@ int main(int argc, char **argv)
     g_test_add_func("/change/selectors", test_selectors_find_their_directives);
     g_test_add_func("/change/changes-elsewhere", test_selectors_outlive_changes_elsewhere);
     g_test_add_func("/change/offers", test_offers_apply_and_show_no_value);
+    g_test_add_func("/change/selectors-in-a-large-block", test_selectors_in_a_large_block);
     return g_test_run();
 }
