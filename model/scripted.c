@@ -16,6 +16,11 @@ static const Script scripts[] = {
     {ON(HUP), FEW_REQUESTS "hup broken times=3;" FEW_REQUESTS "kill;" ALL_REQUESTS, .repeats = 1},
     {ON(HUP), FEW_REQUESTS "hup times=3;" FEW_REQUESTS, .repeats = 1},
     {ON(REQUEST), "request GET /ALL times=3; request GET /RICH times=3", .repeats = 1},
+    {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1;"
+     "hold 1 upload GET /THIS; hold 2 download GET /THIS; hup; finish 1; finish 2;"
+     "hold 1 download GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
+     .need = PROXIED_ROUTE, .routes = 3},
+    {ON(HOLD) | ON(HUP), HOLD_EACH_PHASE "hup;" FINISH_EACH_PHASE, .routes = 3},
     {ON(BACKEND), "hold 1 upstream GET /THIS; backend restart helper=$; wait 11;" FEW_REQUESTS
      "finish 1", .values = HELPERS, .most = 8, .routes = 3},
     {ON(BACKEND), FEW_REQUESTS "backend stop helper=$;" FEW_REQUESTS "hup;" FEW_REQUESTS "kill;"
@@ -47,13 +52,8 @@ static const Script scripts[] = {
      /* Handlers forget that a filter may answer in their place, and that a GET may have a body. */
      "request GET /ALL header=\"If-Match: \\\"a\\\"\" times=3; request GET /ALL body=1 times=3;"
      "request GET /FEW header=\"Expect: 100-continue\" times=3", .repeats = 1},
-    {ON(HOLD) | ON(HUP), HOLD_EACH_PHASE "hup;" FINISH_EACH_PHASE, .routes = 3},
     {ON(RESTART), FEW_REQUESTS "stop; restart;" FEW_REQUESTS "restart signal=kill;" FEW_REQUESTS
      "restart", .repeats = 1},
-    {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1;"
-     "hold 1 upload GET /THIS; hold 2 download GET /THIS; hup; finish 1; finish 2;"
-     "hold 1 download GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
-     .need = PROXIED_ROUTE, .routes = 3},
     {ON(KILL), ALL_REQUESTS "kill", .repeats = 3},
     /* New QUIC connections, while an old worker still reads the socket. */
     {ON(HOLD) | ON(HUP), "hold 1 upload GET /THIS; hup; request GET /THIS times=20; finish 1",
