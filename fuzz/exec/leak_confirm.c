@@ -251,7 +251,9 @@ static bool survives_long_run(LeakCheck *check, const LeakEvidence *evidence)
     }
     let_expire(check->driver);
     take_sample(check, &samples[1]);
-    stretch(check, CLAMP(times / 4, STRETCH, LAST_STRETCH_MOST), false, &samples[2]);
+    /* Only what is cleaned up by a count of connections needs a longer one. */
+    const guint last = has_request(check) ? CLAMP(times / 4, STRETCH, LAST_STRETCH_MOST) : STRETCH;
+    stretch(check, last, false, &samples[2]);
     return climb_continue(&check->climb, &samples[1], &samples[2]);
 }
 
