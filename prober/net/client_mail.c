@@ -186,8 +186,11 @@ static bool produce(Transfer *transfer)
         return false;
     if (session->stage == MAIL_MESSAGE)
         return send_message(transfer, session);
-    if (session->starts_tls)
+    if (session->starts_tls) {
         tls_connect(&connection->transport, transfer_host(transfer), NULL, connection->credentials);
+        /* The dialogue begins anew, so a handshake that nginx refuses cuts no reply. */
+        transfer->heard = false;
+    }
     session->due = session->starts_tls = false;
 
     GString *output = connection->transport.output;

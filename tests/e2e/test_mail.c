@@ -103,12 +103,34 @@ static void add_test(const MailProtocol *protocol, const char *name, GTestDataFu
     g_test_add_data_func(path, protocol, test);
 }
 
+/* The certificate suits no cipher of this listener. */
+static void test_refused_handshake(gconstpointer data)
+{
+    const MailProtocol *protocol = data;
+    if (!needs_file(MAIL_MODULE, "libnginx-mod-mail"))
+        return;
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autofree char *config = g_strdup_printf(
+        "load_module " MAIL_MODULE "; events {}\n"
+        "mail { auth_http 127.0.0.1:9000/auth; ssl_certificate a.crt; ssl_certificate_key a.key;\n"
+        "  server { listen 1001; protocol %s; starttls on; ssl_protocols TLSv1.2; ssl_ciphers PSK; "
+        "} }\n",
+        protocol->name);
+    scratch_write(scratch, "nginx.conf", config);
+    scratch_write(scratch, "a.seq", "request GET /\nrequest GET /clear expect=250\n");
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay a.seq -c nginx.conf -j 1");
+    check_clean(outcome, "traffic");
+    check(outcome, outcome_number(outcome, "/listeners/0/statuses/none") == 1,
+          "it was not refused");
+}
+
 int main(int argc, char **argv)
 {
     e2e_init(&argc, &argv);
     for (gsize i = 0; i < G_N_ELEMENTS(protocols); i++) {
         add_test(&protocols[i], "logins", test_logins);
         add_test(&protocols[i], "held", test_held);
+        add_test(&protocols[i], "refused-handshake", test_refused_handshake);
         add_test(&protocols[i], "planted/cut", test_cut);
         add_test(&protocols[i], "planted/old-worker", test_old_worker);
     }
