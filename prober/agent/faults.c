@@ -32,10 +32,27 @@ static void leave_bad_call(ucontext_t *context)
 #endif
 }
 
+/* A module may end a child of its own with any signal, as its config says. That is no crash. */
+EXPORTED int kill(pid_t pid, int number)
+{
+    if (board && pid > 0 && is_fault_signal(number) && pid != getpid())
+        board->unlisted.killed[board->unlisted.kills++ % AGENT_NEW_CHILDREN] = pid;
+    return NEXT(kill)(pid, number);
+}
+
+static bool was_killed(pid_t pid)
+{
+    for (uint32_t index = 0; index < AGENT_NEW_CHILDREN; index++) {
+        if (board->unlisted.killed[index] == pid)
+            return true;
+    }
+    return false;
+}
+
 void note_unlisted_crash(pid_t pid, int number)
 {
     int32_t none = 0;
-    if (!atomic_compare_exchange_strong(&board->unlisted.crashed, &none, pid))
+    if (was_killed(pid) || !atomic_compare_exchange_strong(&board->unlisted.crashed, &none, pid))
         return;
     if (pid == getpid())
         record_stack(&board->unlisted.stack);

@@ -169,8 +169,11 @@ typedef struct {
 typedef struct {
     _Atomic uint32_t forks;
     _Atomic int32_t newest[AGENT_NEW_CHILDREN]; /* a ring of pids, which the fuzzer clears */
-    _Atomic int32_t crashed;                    /* the first that did, or 0 */
-    _Atomic int32_t signal;                     /* set once `stack` is whole */
+    _Atomic uint32_t kills;
+    _Atomic int32_t
+        killed[AGENT_NEW_CHILDREN]; /* a ring of those that were sent a fault's signal */
+    _Atomic int32_t crashed;        /* the first that did, or 0 */
+    _Atomic int32_t signal;         /* set once `stack` is whole */
     AgentStack stack;
 } AgentUnlisted;
 

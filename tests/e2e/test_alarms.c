@@ -104,6 +104,15 @@ static const HealthyCase cases[] = {
                           "ffi.cdef 'int raise(int)'; ffi.C.raise(3); ngx.exit(204) } }")),
      GET GET},
 
+    {"workers/child-ended-by-a-fault-signal", "C2",
+     LOAD_LUA HTTP(
+         SERVER("location / { content_by_lua_block { local ffi = require 'ffi'; "
+                "ffi.cdef 'int fork(); int pause(); int kill(int, int); int sigblock(int);"
+                "int waitpid(int, int *, int);' ffi.C.sigblock(65536);"
+                "local child = ffi.C.fork(); if child == 0 then ffi.C.pause() end;"
+                "ffi.C.kill(child, 8); ffi.C.waitpid(child, nil, 0); ngx.exit(204) } }")),
+     "request GET / expect=204\n"},
+
     {"varying/round-robin", "traffic", HTTP(PAIR TO_PAIR COLOURS),
      "hold 1 idle GET /\nhold 2 head GET /\nhup\n"},
     /* The twin's second request to /slow is delayed, so time refills the other limit there. */
