@@ -33,10 +33,15 @@ static void leave_bad_call(ucontext_t *context)
 }
 
 /* A module may end a child of its own with any signal, as its config says. That is no crash. */
+static void note_killed(pid_t pid)
+{
+    board->unlisted.killed[board->unlisted.kills++ % AGENT_NEW_CHILDREN] = pid;
+}
+
 EXPORTED int kill(pid_t pid, int number)
 {
     if (board && pid > 0 && is_fault_signal(number) && pid != getpid())
-        board->unlisted.killed[board->unlisted.kills++ % AGENT_NEW_CHILDREN] = pid;
+        note_killed(pid);
     return NEXT(kill)(pid, number);
 }
 
@@ -66,6 +71,8 @@ static void on_fault(int number, siginfo_t *information, void *context)
         leave_bad_call(context);
     if (own_slot)
         record_stack(&own_slot->stack);
+    else if (information->si_code == SI_USER && information->si_pid != getpid())
+        note_killed(getpid()); /* as by PR_SET_PDEATHSIG */
     else
         note_unlisted_crash(getpid(), number);
     /* The action is the default again, and the signal is not blocked. */
