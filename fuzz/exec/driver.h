@@ -60,8 +60,9 @@ struct Driver {
     bool ending;    /* the steps are over, and nginx has been told to quit */
     KindSet done;   /* the kinds of step so far */
     bool probing;
-    guint reading;  /* the latest step that had nginx read its config */
-    guint renewals; /* reloads and steps of upgrades that nginx has accepted */
+    bool removed_worker; /* the fuzzer has killed one that would not exit */
+    guint reading;       /* the latest step that had nginx read its config */
+    guint renewals;      /* reloads and steps of upgrades that nginx has accepted */
     guint signals;
     guint rejections;
     guint history; /* the last few events, hashed */

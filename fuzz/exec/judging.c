@@ -49,6 +49,9 @@ static void keep_exchange(Driver *driver, const Exchange *exchange)
 {
     RunOutput *output = driver->output;
     const guint origin = twin_origin(driver->run_options->twin, exchange->step);
+    /* What that worker would yet have done is missing, which a twin would blame on the steps. */
+    if (driver->removed_worker)
+        return;
     if (!driver->recording || exchange->background || origin == NO_ORIGIN)
         return;
     if (!driver_can_record(driver)) {
@@ -176,6 +179,7 @@ void driver_judge(Driver *driver, const Step *step)
     reach_note_exchanges(driver);
     for (guint index = 0; index < seen->exchanges->len; index++)
         keep_exchange(driver, g_ptr_array_index(seen->exchanges, index));
+    driver->removed_worker |= seen->drain.stuck;
     if (!seen->settled || driver->stopped)
         return;
 

@@ -4,6 +4,7 @@
 
 #define PEERS BUILD_ROOT "/tests/planted/ngx_peers_module.so"
 #define LUA "/usr/lib/nginx/modules/ngx_http_lua_module.so"
+#define PROGRESS "/usr/lib/nginx/modules/ngx_http_uploadprogress_module.so"
 #define STREAM "/usr/lib/nginx/modules/ngx_stream_module.so"
 #define LOAD_PEERS "load_module " PEERS ";"
 #define LOAD_LUA "load_module /usr/lib/nginx/modules/ndk_http_module.so; load_module " LUA ";"
@@ -113,6 +114,13 @@ static const HealthyCase cases[] = {
                 "ffi.C.kill(child, 8); ffi.C.waitpid(child, nil, 0); ngx.exit(204) } }")),
      "request GET / expect=204\n"},
 
+    {"workers/child-ended-with-its-parent", "C2",
+     LOAD_LUA HTTP(
+         "init_worker_by_lua_block { local ffi = require 'ffi'; "
+         "ffi.cdef 'int fork(); int pause(); int prctl(int, long);'"
+         "if ffi.C.fork() == 0 then ffi.C.prctl(1, 8); ffi.C.pause() end }" SERVER("return 204;")),
+     GET "hup\n" GET},
+
     {"varying/round-robin", "traffic", HTTP(PAIR TO_PAIR COLOURS),
      "hold 1 idle GET /\nhold 2 head GET /\nhup\n"},
     /* The twin's second request to /slow is delayed, so time refills the other limit there. */
@@ -174,6 +182,23 @@ static void test_healthy(gconstpointer data)
     check_clean(outcome, healthy->oracle);
 }
 
+/* A timer holds the old worker, and would in time have freed the upload's id. */
+static void test_after_a_stuck_worker(void)
+{
+    if (!needs_file(PROGRESS, "libnginx-mod-http-uploadprogress"))
+        return;
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autoptr(Outcome) outcome = replay(
+        scratch,
+        "load_module " PROGRESS ";" HTTP("upload_progress uploads 1m;" SERVER(
+            "location / { " PASS
+            "; track_uploads uploads 30s; } location /p { report_uploads uploads; }")),
+        "request POST /?X-Progress-ID=7 body=20000\nrequest GET /p?X-Progress-ID=7\nhup\nwait 100\n"
+        "request POST /?X-Progress-ID=7 body=20000\n");
+    check_red(outcome, "drain", NULL);
+    check(outcome, outcome_number(outcome, "/oracles/reload/failed") <= 0, "the reload is blamed");
+}
+
 static void test_retry_after_a_good_reply(void)
 {
     static const char config[] =
@@ -218,5 +243,6 @@ int main(int argc, char **argv)
     g_test_add_func("/passes/retry-after-a-good-reply", test_retry_after_a_good_reply);
     g_test_add_func("/workers/exits-untold", test_worker_exits_untold);
     g_test_add_func("/varying/out-of-connections", test_out_of_connections);
+    g_test_add_func("/workers/after-a-stuck-one", test_after_a_stuck_worker);
     return g_test_run();
 }
