@@ -67,9 +67,11 @@ Verdict judge_syscall_capture(const Baseline *baseline, const SyscallCapture *ca
 
 static Verdict judge_trace(const Expected *expected, const Observation *seen)
 {
-    return seen->capture && expected->baseline
-               ? judge_syscall_capture(expected->baseline, seen->capture)
-               : verdict_none();
+    if (!seen->capture || !expected->baseline)
+        return verdict_none();
+    /* Another config rightly makes other calls, if only to log an error. */
+    return expected->edited ? verdict_inconclusive("the baseline is not that of an edited config")
+                            : judge_syscall_capture(expected->baseline, seen->capture);
 }
 
 ORACLE_ROW(SYSCALLS) = {

@@ -56,6 +56,21 @@ static void test_syscalls(gconstpointer data)
     check_mentions(outcome, check_red(outcome, "syscalls", NULL), planted->syscall);
 }
 
+/* Without its server the request fails, and nginx asks for its thread's id to log that. */
+static void test_syscalls_under_an_edit(void)
+{
+    g_autoptr(Scratch) scratch = scratch_new();
+    scratch_write(scratch, "steps.seq",
+                  "trace 1 GET /scgi\nedit remove \"server localhost 80\" in=http\nhup\n"
+                  "trace 1 GET /scgi\n");
+    g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq");
+    check_status(outcome, STATUS_CLEAN);
+    check(outcome,
+          outcome_number(outcome, "/oracles/syscalls/passed") == 1 &&
+              outcome_number(outcome, "/oracles/syscalls/inconclusive") == 1,
+          "not just the first trace was judged");
+}
+
 /* A long poll and an event stream look the same, so these end in a verdict but no finding. */
 static void test_reply_without_end(gconstpointer bug)
 {
@@ -86,5 +101,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/planted/syscalls/many_opens", &syscall_cases[1], test_syscalls);
     g_test_add_data_func("/planted/traffic/reply_never", "reply_never", test_reply_without_end);
     g_test_add_data_func("/planted/traffic/reply_endless", "reply_endless", test_reply_without_end);
+    g_test_add_func("/syscalls/under-an-edit", test_syscalls_under_an_edit);
     return g_test_run();
 }
