@@ -39,18 +39,22 @@ const GPtrArray *triage_others(const Triage *triage)
     return triage->others;
 }
 
+/* Whether more runs of this stage could change only the rate, and not whether it is a finding. */
+static bool is_decided(const Triage *triage)
+{
+    const Failure *failure = &triage->finding->failure;
+    return triage->current.runs > 0 && !nature_row(failure->nature)->by_chance &&
+           (triage->current.shown > 0 || failure_is_own_proof(failure));
+}
+
 static void propose_runs(Triage *triage, guint most)
 {
     const StageRuns *current = &triage->current;
-    /* Past its allowance, a finding gets only the runs that decide whether it is one. */
-    const bool over = triage->now >= triage->end && current->runs > 0 &&
-                      (current->shown > 0 || failure_is_own_proof(&triage->finding->failure));
     const bool unsure =
         current->shown == 0 || (current->shown < current->enough && current->shown < current->runs);
-    const guint limit = over                           ? 0
-                        : unsure                       ? current->most
-                        : triage->now < current->until ? current->wanted
-                                                       : 0;
+    const guint limit = unsure ? current->most : triage->now < current->until ? current->wanted : 0;
+    if (triage->now >= triage->end && is_decided(triage))
+        return;
     /* Beyond the wanted runs they go one at a time, since the first that fails is the last. */
     const guint end = MIN(limit, MAX(current->wanted, current->runs + 1));
     for (guint run = current->runs; run < MIN(end, current->runs + most); run++)

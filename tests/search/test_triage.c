@@ -377,6 +377,22 @@ static void test_allowance(void)
     g_assert_cmpuint(trials[false], >, 6 * G_USEC_PER_SEC / TRIAL_US);
 }
 
+static void test_allowance_used_up(void)
+{
+    g_auto(Simulation) crash = {{{"bug", NATURE_CRASH, "kill", .percent = 100}},
+                                "kill",
+                                .settings = {.costly_runs = true, .allowance = 1}};
+    simulate(&crash);
+    assert_finding(&crash, "kill", 1, 1);
+
+    /* A difference may be chance, which only its rate can tell. */
+    g_auto(Simulation) difference = {{{"bug", NATURE_DIFFERENCE, "kill", .percent = 100}},
+                                     "kill",
+                                     .settings = {.costly_runs = true, .allowance = 1}};
+    simulate(&difference);
+    assert_finding(&difference, "kill", 4, 4);
+}
+
 /* A search of 30 seconds that meets `count` findings in its first ten, each of which would take
  * three seconds. Returns the time that is left for searching, and the least that a finding got. */
 static double search_with_findings(guint count, double *least)
@@ -441,6 +457,7 @@ int main(int argc, char **argv)
     g_test_add_func("/triage/leak-guesses", test_leak_guesses);
     g_test_add_func("/triage/deadlines", test_deadlines);
     g_test_add_func("/triage/allowance", test_allowance);
+    g_test_add_func("/triage/allowance-used-up", test_allowance_used_up);
     g_test_add_func("/triage/budget", test_budget);
     g_test_add_func("/triage/long-sequence", test_long_sequence_guesses);
     return g_test_run();
