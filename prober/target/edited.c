@@ -8,7 +8,7 @@
 #include "prober/target/preparation.h"
 
 /* Past either of these, the plans are dropped and made again as they are needed. */
-enum { KEPT_PLANS = 256, KEPT_DIRECTIVES = 250000 };
+enum { KEPT_PLANS = 64, KEPT_DIRECTIVES = 250000 };
 
 /* The edits in force, and what they make of the main config. */
 typedef struct {
