@@ -50,7 +50,7 @@ static void keep_exchange(Driver *driver, const Exchange *exchange)
     RunOutput *output = driver->output;
     const guint origin = twin_origin(driver->run_options->twin, exchange->step);
     /* What that worker would yet have done is missing, which a twin would blame on the steps. */
-    if (driver->removed_worker)
+    if (driver->removed_worker && !driver->run_options->twin)
         return;
     if (!driver->recording || exchange->background || origin == NO_ORIGIN)
         return;
