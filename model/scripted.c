@@ -16,6 +16,8 @@ static const Script scripts[] = {
     {ON(HUP), FEW_REQUESTS "hup broken times=3;" FEW_REQUESTS "kill;" ALL_REQUESTS, .repeats = 1},
     {ON(HUP), FEW_REQUESTS "hup times=3;" FEW_REQUESTS, .repeats = 1},
     {ON(REQUEST), "request GET /ALL times=3; request GET /RICH times=3", .repeats = 1},
+    {ON(HUP), "hup conf=$;" FEW_REQUESTS "request GET /NEW; hup;" FEW_REQUESTS,
+     .repeats = 3, .values = ALT_CONFS},
     {ON(HOLD) | ON(HUP), "hold 1 upstream GET /THIS; hup; finish 1;"
      "hold 1 upload GET /THIS; hold 2 download GET /THIS; hup; finish 1; finish 2;"
      "hold 1 download GET /THIS header=\"Accept-Encoding: gzip\"; hup; finish 1",
@@ -31,8 +33,6 @@ static const Script scripts[] = {
     {ON(REQUEST), "request GET /THIS streams=3 times=2; request GET /THIS quic=migrate times=2;"
      "request GET /THIS quic=resume times=2", .need = H3_ROUTE, .routes = 3},
     {ON(CONFIGTEST), FEW_REQUESTS "configtest;" FEW_REQUESTS, .repeats = 1},
-    {ON(HUP), "hup conf=$;" FEW_REQUESTS "request GET /NEW; hup;" FEW_REQUESTS,
-     .repeats = 3, .values = ALT_CONFS},
     /* These end on the edited config, so that nginx stops on it. */
     {ON(EDIT), "request GET /EDIT; $; hup; request GET /EDIT;" FEW_REQUESTS,
      .values = EDITS, .most = 2},
