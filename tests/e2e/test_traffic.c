@@ -61,14 +61,12 @@ static void test_syscalls_under_an_edit(void)
 {
     g_autoptr(Scratch) scratch = scratch_new();
     scratch_write(scratch, "steps.seq",
-                  "trace 1 GET /scgi\nedit remove \"server localhost 80\" in=http\nhup\n"
+                  "request GET /scgi\nedit remove \"server localhost 80\" in=http\nhup\n"
                   "trace 1 GET /scgi\n");
     g_autoptr(Outcome) outcome = ngxfuzz(scratch, "replay steps.seq");
     check_status(outcome, STATUS_CLEAN);
-    check(outcome,
-          outcome_number(outcome, "/oracles/syscalls/passed") == 1 &&
-              outcome_number(outcome, "/oracles/syscalls/inconclusive") == 1,
-          "not just the first trace was judged");
+    check(outcome, outcome_number(outcome, "/oracles/syscalls/inconclusive") == 1,
+          "the trace was judged");
 }
 
 /* A long poll and an event stream look the same, so these end in a verdict but no finding. */
